@@ -1,0 +1,1 @@
+//! The ports of nixie on AWS and HTTP.

@@ -1,0 +1,1 @@
+//! The handlers and operator operations of nixie, over low-level ports.

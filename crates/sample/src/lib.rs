@@ -1,0 +1,1 @@
+//! A sample partner service, its documents and the demo story.

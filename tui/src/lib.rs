@@ -1,0 +1,1 @@
+//! Browse, repair and resend failed SQS messages from a terminal.
