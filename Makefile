@@ -1,0 +1,28 @@
+.PHONY: help demo up down test test-localstack check deploy dist
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+demo: ## Deploy to a local AWS, make some failures and open the TUI
+	@infra/local/demo.sh
+
+up: ## Start an empty local stack in the background, and write .local/env
+	@infra/local/up.sh
+
+down: ## Stop that stack
+	@NIXIE_LOCAL_DIR=.local infra/local/stack.sh down
+
+test: ## Run every test that needs no Docker or AWS account (ARGS go to cargo test)
+	@infra/local/test.sh $(ARGS)
+
+test-localstack: ## Run the shared scenarios on LocalStack (Linux, no Docker)
+	@infra/local/test-localstack.sh
+
+check: ## Check format, lints, licences and templates
+	@infra/check.sh
+
+deploy: ## Deploy to AWS and apply the config (NIXIE_STACK, CONFIG, ARCH, PARAMETERS)
+	@infra/deploy.sh
+
+dist: ## Write a release archive of the nixie command to dist/
+	@infra/dist.sh

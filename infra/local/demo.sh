@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Tells the demo story through the deployed functions, and opens the TUI on it.
+source "$(dirname "$0")/common.sh"
+cd "$root"
+
+need_rust
+"$root/infra/tools.sh" stack
+# Before the build, so that nobody waits minutes to hear that the port is busy.
+"$python" infra/local/port.py "${NIXIE_LOCAL_PORT:-auto}" >/dev/null
+say "Building nixie (several minutes the first time)"
+cargo build --workspace
+start_private_stack demo
+
+say "Starting the sample partner, and sending it messages"
+partner=$NIXIE_LOCAL_DIR/partner story=$NIXIE_LOCAL_DIR/story
+rm -rf "$story" "$partner.log"
+start_server "$partner" nixie-sample serve --port 0
+await_server "$partner" grep -q '^http://' "$partner.log"
+nixie-sample write "$story" --url "$(<"$partner.log")"
+nixie config apply "$story/nixie.toml"
+for folder in "$story"/messages/*; do
+  nixie send --type "${folder##*/}" "$folder"/* >/dev/null
+done
+
+nixie
