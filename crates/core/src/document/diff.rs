@@ -1,0 +1,126 @@
+//! Word-level changes, small enough to store with every revision.
+//!
+//! After each difference the two texts are rejoined at the nearest run of words that they share. Unlike a shortest
+//! edit script this takes linear time, so it needs no deadline, and the same texts always give the same changes.
+
+use std::{collections::HashMap, ops::Range};
+
+use serde::{Deserialize, Serialize};
+
+use super::malformed::line_ends;
+
+const CONTEXT_BYTES: usize = 40;
+const SIDE_BYTES: usize = 1024;
+/// As JSON, which is how changes are stored.
+const TOTAL_BYTES: usize = 16 << 10;
+/// Fewer shared words than this, such as a quote and a space, are likely to be chance.
+const REJOIN_WORDS: usize = 4;
+const SEARCH_WINDOWS: [usize; 5] = [16, 128, 1024, 8192, 32_768];
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    /// In the earlier text, from 1.
+    pub line: usize,
+    /// Unchanged text before the change, from the same line.
+    pub lead: String,
+    pub removed: String,
+    pub added: String,
+    pub trail: String,
+    /// `removed` or `added` was shortened, or this is the last change listed and more follow.
+    pub cut: bool,
+}
+
+pub fn diff(before: &str, after: &str) -> Vec<Change> {
+    let suffix = common_suffix(before, after, common_prefix(before, after));
+    let (old, new) = (&before[..before.len() - suffix], &after[..after.len() - suffix]);
+    let mut changes: Vec<Change> = Vec::new();
+    let (mut old_at, mut new_at, mut counted, mut line, mut size) = (0, 0, 0, 1, 0);
+    loop {
+        let same = common_prefix(&old[old_at..], &new[new_at..]);
+        let unchanged_from = old_at;
+        (old_at, new_at) = (old_at + same, new_at + same);
+        if old_at == old.len() && new_at == new.len() {
+            return changes;
+        }
+        if let Some(previous) = changes.last_mut() {
+            previous.trail.truncate(same);
+        }
+        let (removed, added) = rejoin(&old[old_at..], &new[new_at..]);
+        line += line_ends(before, counted..old_at);
+        counted = old_at;
+        let change = describe(before, unchanged_from, old_at..old_at + removed, &new[new_at..new_at + added], line);
+        size += serde_json::to_string(&change).map_or(0, |json| json.len() + 1);
+        if let Some(previous) = changes.last_mut().filter(|_| size >= TOTAL_BYTES) {
+            previous.cut = true;
+            return changes;
+        }
+        changes.push(change);
+        (old_at, new_at) = (old_at + removed, new_at + added);
+    }
+}
+
+fn describe(before: &str, unchanged_from: usize, removed: Range<usize>, added: &str, line: usize) -> Change {
+    let head = |text: &str, bytes| text[..text.floor_char_boundary(bytes)].to_owned();
+    let lead_start = before.ceil_char_boundary(removed.start.saturating_sub(CONTEXT_BYTES)).max(unchanged_from);
+    let lead = before[lead_start..removed.start].rsplit(['\r', '\n']).next().unwrap_or_default();
+    let mut trail = head(&before[removed.end..], CONTEXT_BYTES);
+    trail.truncate(trail.find(['\r', '\n']).unwrap_or(trail.len()));
+    Change {
+        line,
+        lead: lead.trim_start().to_owned(),
+        cut: removed.len().max(added.len()) > SIDE_BYTES,
+        removed: head(&before[removed], SIDE_BYTES),
+        added: head(added, SIDE_BYTES),
+        trail,
+    }
+}
+
+/// Dots and hyphens count, so that an amount, a date or an id is shown whole.
+fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || !byte.is_ascii() || matches!(byte, b'_' | b'.' | b'-')
+}
+
+/// How far a change is widened to take in a whole word. In base64, the word may be the whole document.
+const LONGEST_WORD: usize = 64;
+
+fn splits_word(text: &str, at: usize) -> bool {
+    at > 0 && text.as_bytes().get(at - 1..=at).is_some_and(|pair| pair.iter().copied().all(is_word_byte))
+}
+
+fn common_prefix(a: &str, b: &str) -> usize {
+    let same = a.floor_char_boundary(a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count());
+    let mut nearby = (same.saturating_sub(LONGEST_WORD)..=same).rev();
+    nearby.find(|&at| !splits_word(a, at) && !splits_word(b, at)).unwrap_or(same)
+}
+
+fn common_suffix(a: &str, b: &str, prefix: usize) -> usize {
+    let same = a[prefix..].bytes().rev().zip(b[prefix..].bytes().rev()).take_while(|(a, b)| a == b).count();
+    let same = a.len() - a.ceil_char_boundary(a.len() - same);
+    let mut nearby = (same.saturating_sub(LONGEST_WORD)..=same).rev();
+    nearby.find(|&len| !splits_word(a, a.len() - len) && !splits_word(b, b.len() - len)).unwrap_or(same)
+}
+
+/// The start of each of the first `count` words, and the end of the last.
+fn word_bounds(text: &str, count: usize) -> Vec<usize> {
+    (0..=text.len()).filter(|&at| !splits_word(text, at)).take(count + 1).collect()
+}
+
+/// How many bytes to skip in each text before they agree again.
+fn rejoin(old: &str, new: &str) -> (usize, usize) {
+    for window in SEARCH_WINDOWS {
+        let (old_bounds, new_bounds) = (word_bounds(old, window), word_bounds(new, window));
+        let mut new_runs = HashMap::with_capacity(new_bounds.len());
+        for (index, run) in new_bounds.windows(REJOIN_WORDS + 1).enumerate() {
+            new_runs.entry(&new[run[0]..run[REJOIN_WORDS]]).or_insert(index);
+        }
+        let shared = (old_bounds.windows(REJOIN_WORDS + 1).enumerate())
+            .filter_map(|(index, run)| Some((index, *new_runs.get(&old[run[0]..run[REJOIN_WORDS]])?)));
+        if let Some((in_old, in_new)) = shared.filter(|&skips| skips != (0, 0)).min_by_key(|(old, new)| old + new) {
+            return (old_bounds[in_old], new_bounds[in_new]);
+        }
+        if old_bounds.len().max(new_bounds.len()) <= window {
+            break;
+        }
+    }
+    (old.len(), new.len())
+}
