@@ -1,0 +1,223 @@
+//! Routes: where a type of message goes, and how.
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use super::{EditPolicy, Field, RepairRules, Rule, values};
+use crate::document::Path;
+use crate::time::{DAY, MINUTE};
+
+/// The name of the only step of a route that gives a `url`.
+const ONLY_STEP: &str = "send";
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Route {
+    #[serde(skip)]
+    pub name: String,
+    #[serde(deserialize_with = "values::scalars")]
+    pub types: Vec<String>,
+    #[serde(default)]
+    pub idempotent: bool,
+    /// Builds the document from a JSON command.
+    pub template: Option<String>,
+    #[serde(default)]
+    pub retries: Retries,
+    #[serde(default)]
+    pub limits: Limits,
+    #[serde(default)]
+    pub edit: EditPolicy,
+    #[serde(default)]
+    pub require_reason: bool,
+    #[serde(default)]
+    pub fields: Vec<Field>,
+    /// Never empty once the config is parsed, and each step has inherited the settings below.
+    #[serde(default)]
+    pub steps: Vec<Step>,
+
+    pub(super) url: Option<String>,
+    pub(super) method: Option<String>,
+    pub content_type: Option<String>,
+    #[serde(default)]
+    pub(super) headers: IndexMap<String, String>,
+    #[serde(default, deserialize_with = "values::optional_duration")]
+    pub(super) timeout: Option<Duration>,
+    pub(super) auth: Option<Auth>,
+    pub(super) ca: Option<String>,
+    reason: Option<Path>,
+    #[serde(default)]
+    pub(super) rules: Vec<Rule>,
+}
+
+/// One HTTP call. Its URL, headers and body are templates over `id`, `fields`, `message` and earlier `steps`.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Step {
+    pub name: String,
+    pub url: String,
+    pub(super) method: Option<String>,
+    pub content_type: Option<String>,
+    #[serde(default)]
+    pub headers: IndexMap<String, String>,
+    /// Sent in place of the document.
+    pub body: Option<String>,
+    #[serde(default, deserialize_with = "values::optional_duration")]
+    pub(super) timeout: Option<Duration>,
+    pub auth: Option<Auth>,
+    /// PEM certificates to trust beside the system's.
+    pub ca: Option<String>,
+    pub reason: Option<Path>,
+    #[serde(default)]
+    pub rules: Vec<Rule>,
+    /// Values to take from the reply, for later steps.
+    #[serde(default)]
+    pub keep: IndexMap<String, Path>,
+    pub when: Option<Condition>,
+}
+
+/// Holds when a kept value is there, and is or is not a given text.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Condition {
+    /// `STEP.NAME`.
+    pub value: String,
+    #[serde(default, deserialize_with = "values::optional_scalar")]
+    pub equals: Option<String>,
+    #[serde(default, deserialize_with = "values::optional_scalar")]
+    pub not_equals: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Auth {
+    /// Lets one step go without the route's credentials.
+    None,
+    Basic {
+        secret: String,
+    },
+    Bearer {
+        secret: String,
+    },
+    #[serde(alias = "api-key")]
+    ApiKey {
+        secret: String,
+        header: Option<String>,
+    },
+    Oauth2 {
+        secret: String,
+        token_url: String,
+        scope: Option<String>,
+        audience: Option<String>,
+        /// For servers that do not take the client's credentials as HTTP Basic.
+        #[serde(default)]
+        credentials_in_body: bool,
+    },
+    Hmac {
+        secret: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retries {
+    pub immediate: u32,
+    #[serde(deserialize_with = "values::duration")]
+    pub first_delay: Duration,
+    #[serde(deserialize_with = "values::duration")]
+    pub max_delay: Duration,
+    #[serde(deserialize_with = "values::duration")]
+    pub park_after: Duration,
+    #[serde(deserialize_with = "values::duration")]
+    pub give_up_after: Duration,
+}
+
+/// Both hold across all instances of the send function.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Limits {
+    /// Calls in progress at once.
+    pub concurrency: Option<u32>,
+    /// Calls started a second.
+    pub rate: Option<f64>,
+}
+
+impl Default for Retries {
+    fn default() -> Self {
+        Retries {
+            immediate: 3,
+            first_delay: Duration::from_secs(10),
+            max_delay: MINUTE * 15,
+            park_after: MINUTE * 15,
+            give_up_after: DAY * 7,
+        }
+    }
+}
+
+impl Route {
+    pub fn repair_rules(&self) -> RepairRules<'_> {
+        RepairRules { edit: self.edit, require_reason: self.require_reason, fields: &self.fields }
+    }
+
+    pub fn step(&self, name: &str) -> Option<&Step> {
+        self.steps.iter().find(|step| step.name == name)
+    }
+
+    /// Turns `url` into a step, and hands the route's settings down to its steps.
+    pub(super) fn complete(&mut self, name: &str) {
+        self.name = name.into();
+        if let Some(url) = self.url.take() {
+            self.steps.push(Step { name: ONLY_STEP.into(), url, ..Step::default() });
+        }
+        for step in &mut self.steps {
+            step.method = step.method.take().or_else(|| self.method.clone()).map(|method| method.to_uppercase());
+            step.content_type = step.content_type.take().or_else(|| self.content_type.clone());
+            step.timeout = step.timeout.or(self.timeout);
+            step.auth = step.auth.take().or_else(|| self.auth.clone()).filter(|auth| *auth != Auth::None);
+            step.ca = step.ca.take().or_else(|| self.ca.clone());
+            step.reason = step.reason.take().or_else(|| self.reason.clone());
+            step.rules.extend(self.rules.iter().cloned());
+            for (name, value) in &self.headers {
+                if !step.headers.keys().any(|own| own.eq_ignore_ascii_case(name)) {
+                    step.headers.insert(name.clone(), value.clone());
+                }
+            }
+        }
+    }
+}
+
+impl Step {
+    pub fn method(&self) -> &str {
+        self.method.as_deref().unwrap_or("POST")
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.timeout.unwrap_or(DEFAULT_TIMEOUT)
+    }
+}
+
+impl Condition {
+    /// A value that the reply did not have equals nothing.
+    pub fn holds(&self, value: Option<&str>) -> bool {
+        match (&self.equals, &self.not_equals) {
+            (Some(wanted), _) => value == Some(wanted),
+            (_, Some(unwanted)) => value != Some(unwanted),
+            _ => value.is_some(),
+        }
+    }
+}
+
+impl Auth {
+    pub fn secret(&self) -> Option<&str> {
+        match self {
+            Auth::None => None,
+            Auth::Basic { secret }
+            | Auth::Bearer { secret }
+            | Auth::ApiKey { secret, .. }
+            | Auth::Oauth2 { secret, .. }
+            | Auth::Hmac { secret } => Some(secret),
+        }
+    }
+}

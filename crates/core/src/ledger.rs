@@ -1,0 +1,214 @@
+//! The ledger: what has been called for one generation of one message, so that nothing is called twice.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::Route;
+use crate::content::Content;
+use crate::format::is_default;
+use crate::outcome::Outcome;
+use crate::reply::Reply;
+use crate::time::Time;
+
+/// An entry has to fit one table item, so it keeps the first and the latest calls, and only the last reply whole.
+const MAX_CALLS: usize = 20;
+const EARLIER_REPLY_BYTES: usize = 1024;
+pub const MAX_KEPT_VALUE_BYTES: usize = 4096;
+
+/// One HTTP call.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Call {
+    pub at: Time,
+    pub step: String,
+    pub outcome: Outcome,
+    /// Empty for a success.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reason: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reply: Option<Reply>,
+}
+
+/// The calls of one attempt.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Calls {
+    pub kept: Vec<Call>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub omitted: u32,
+}
+
+impl Calls {
+    pub fn push(&mut self, call: Call) {
+        if let Some(reply) = self.kept.last_mut().and_then(|last| last.reply.as_mut()) {
+            reply.truncate(EARLIER_REPLY_BYTES);
+        }
+        if self.kept.len() == MAX_CALLS {
+            self.kept.remove(MAX_CALLS / 2);
+            self.omitted += 1;
+        }
+        self.kept.push(call);
+    }
+
+    pub fn last_reply(&self) -> Option<&Reply> {
+        self.kept.last()?.reply.as_ref()
+    }
+}
+
+/// How the route looked at the first call. The message keeps to this when the config changes under it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pin {
+    pub route: String,
+    pub idempotent: bool,
+    pub steps: Vec<String>,
+}
+
+impl Pin {
+    pub fn of(route: &Route) -> Pin {
+        let steps = route.steps.iter().map(|step| step.name.clone()).collect();
+        Pin { route: route.name.clone(), idempotent: route.idempotent, steps }
+    }
+}
+
+/// How far along its route a message is. It passes from the ledger to the record and back on each resend.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Progress {
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pin: Option<Pin>,
+    /// The steps that succeeded, each with the values it kept.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub done: BTreeMap<String, BTreeMap<String, String>>,
+    /// Steps that succeeded with no readable reply, so that the values they should have kept are not known.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unread: Vec<String>,
+    /// The step whose call may have landed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub in_doubt: Option<String>,
+}
+
+impl Progress {
+    /// Looks up `STEP.NAME`.
+    pub fn value(&self, name: &str) -> Option<&str> {
+        let (step, name) = name.split_once('.')?;
+        self.done.get(step)?.get(name).map(String::as_str)
+    }
+
+    /// Whether a call that may have landed can be made again. Both then and now must say so.
+    pub fn may_repeat(&self, route: &Route) -> bool {
+        route.idempotent && self.pin.as_ref().is_none_or(|pin| pin.idempotent)
+    }
+
+    /// The pinned steps that have still to run.
+    pub fn remaining(&self) -> impl Iterator<Item = &String> {
+        self.pin.iter().flat_map(|pin| &pin.steps).filter(|name| !self.done.contains_key(*name))
+    }
+
+    /// Where a person's resend starts: on the route as it is now, past the steps that succeeded. The second value names
+    /// a step that succeeded and that the route no longer has, which may therefore be called again under another name.
+    pub fn repinned(&self, route: &Route) -> (Progress, Option<String>) {
+        let same_route = self.pin.as_ref().is_none_or(|pin| pin.route == route.name);
+        let (done, lost): (BTreeMap<_, _>, _) =
+            self.done.clone().into_iter().partition(|(name, _)| same_route && route.step(name).is_some());
+        let progress = Progress { pin: Some(Pin::of(route)), done, unread: self.unread.clone(), in_doubt: None };
+        (progress, lost.into_keys().next())
+    }
+
+    /// Why the message cannot go on along `route` from here.
+    pub fn misfit(&self, route: &Route) -> Option<String> {
+        let pin = self.pin.as_ref()?;
+        if pin.route != route.name {
+            return Some(format!(
+                "The message began on route {}, but its type now goes to route {}",
+                pin.route, route.name
+            ));
+        }
+        let gone = self.remaining().find(|name| route.step(name).is_none())?;
+        Some(format!("Route {} no longer has the step {gone}, which this message had still to run", route.name))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Delivered,
+    Failed,
+    Unknown,
+    /// Parked in the table, for the sweep to release.
+    Waiting,
+}
+
+/// How an attempt ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ending {
+    pub verdict: Verdict,
+    pub at: Time,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reason: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub status: Option<u16>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    /// No call is in progress.
+    #[default]
+    Open,
+    /// A call is being made. Only the write that made the claim can be followed by another until it lapses.
+    Claimed {
+        step: String,
+        until: Time,
+    },
+    Closed(Ending),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    /// Tells a repeat of the message from another message with the same id.
+    pub fingerprint: String,
+    pub phase: Phase,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub progress: Progress,
+    /// What the route's template made of the message.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub snapshot: Option<Content>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub calls: Calls,
+    /// Delayed retries so far, and when the next is due.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub waits: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub not_before: Time,
+    /// Whether capture must hear of the ending. A first delivery has no record to update.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs_mark: bool,
+}
+
+impl Entry {
+    /// All that is needed of a finished entry to keep absorbing duplicates.
+    pub fn without_evidence(&self) -> Entry {
+        let phase = match &self.phase {
+            Phase::Closed(ending) => Phase::Closed(Ending { reason: String::new(), ..ending.clone() }),
+            other => other.clone(),
+        };
+        Entry { fingerprint: self.fingerprint.clone(), phase, ..Entry::default() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::content::Bytes;
+
+    #[test]
+    fn a_long_attempt_keeps_its_first_and_latest_calls_and_one_whole_reply() {
+        let mut calls = Calls::default();
+        for at in 0..100 {
+            let reply = Some(Reply { body: Bytes(vec![b'x'; 5000]), ..Reply::default() });
+            calls.push(Call { at: Time(at), step: "s".into(), outcome: Outcome::Retry, reason: String::new(), reply });
+        }
+        let times: Vec<_> = calls.kept.iter().map(|call| call.at.0).collect();
+        assert_eq!((times, calls.omitted), ((0..10).chain(90..100).collect(), 80));
+        let cut = calls.kept.iter().filter(|call| call.reply.as_ref().unwrap().cut).count();
+        assert_eq!((cut, calls.last_reply().unwrap().body.0.len()), (19, 5000));
+    }
+}

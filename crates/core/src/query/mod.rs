@@ -1,0 +1,177 @@
+//! The query language: terms that must all hold. [`parse`] reads it, and this file evaluates it.
+
+mod parse;
+#[cfg(test)]
+mod tests;
+
+use std::ops::RangeInclusive;
+
+use aho_corasick::AhoCorasick;
+
+pub use self::parse::{QueryError, quote};
+use crate::record::{State, Summary};
+use crate::time::Time;
+
+/// The keys that are not field names.
+pub const KEYS: [&str; 13] = [
+    "type", "status", "state", "since", "until", "id", "route", "source", "reason", "cause", "actor", "doubtful",
+    "body",
+];
+
+#[derive(Clone, Debug, Default)]
+pub struct Query {
+    terms: Vec<Term>,
+}
+
+#[derive(Clone, Debug)]
+struct Term {
+    negated: bool,
+    test: Test,
+}
+
+/// Each holds when any of its alternatives does.
+#[derive(Clone, Debug)]
+enum Test {
+    Word(Needles),
+    Type(Needles),
+    Reason(Needles),
+    Actor(Needles),
+    Body(Needles),
+    Id(Vec<String>),
+    Route(Vec<String>),
+    Source(Vec<String>),
+    Cause(Vec<String>),
+    Field(String, Vec<String>),
+    /// `None` stands for a failure with no reply.
+    Status(Vec<Option<RangeInclusive<u16>>>),
+    State(Vec<State>),
+    Doubtful(bool),
+    Since(Time),
+    Until(Time),
+}
+
+/// Texts to look for, whatever their case.
+#[derive(Clone, Debug)]
+struct Needles {
+    lower: AhoCorasick,
+    /// The matcher folds only ASCII, so other needles cost a lower-cased copy of the haystack.
+    ascii: bool,
+}
+
+impl Needles {
+    fn new(texts: &[String]) -> Option<Needles> {
+        let lower =
+            AhoCorasick::builder().ascii_case_insensitive(true).build(texts.iter().map(|text| text.to_lowercase()));
+        Some(Needles { lower: lower.ok()?, ascii: texts.iter().all(|text| text.is_ascii()) })
+    }
+
+    fn found_in(&self, text: &str) -> bool {
+        if self.ascii || text.is_ascii() {
+            self.lower.is_match(text)
+        } else {
+            self.lower.is_match(&text.to_lowercase())
+        }
+    }
+}
+
+impl Query {
+    pub fn is_empty(&self) -> bool {
+        self.terms.is_empty()
+    }
+
+    /// Whether every term but the `body:` ones holds. With no word about state or id, only open records match.
+    pub fn matches(&self, summary: &Summary) -> bool {
+        self.wants_state(summary.state)
+            && self.terms.iter().all(|term| term.test.holds(summary).is_none_or(|holds| holds != term.negated))
+    }
+
+    pub fn searches_bodies(&self) -> bool {
+        self.terms.iter().any(|term| matches!(term.test, Test::Body(_)))
+    }
+
+    pub fn matches_body(&self, body: &str) -> bool {
+        self.terms.iter().all(|term| match &term.test {
+            Test::Body(needles) => needles.found_in(body) != term.negated,
+            _ => true,
+        })
+    }
+
+    /// Whether a record in this state can match.
+    pub fn wants_state(&self, state: State) -> bool {
+        let mut named = state.is_open();
+        for term in &self.terms {
+            match &term.test {
+                Test::State(states) if states.contains(&state) == term.negated => return false,
+                // `-state:waiting` narrows the open records. It must not bring in the closed ones.
+                Test::State(_) | Test::Id(_) => named |= !term.negated,
+                _ => {}
+            }
+        }
+        named
+    }
+
+    pub fn wants_open(&self) -> bool {
+        State::ALL.into_iter().any(|state| state.is_open() && self.wants_state(state))
+    }
+
+    pub fn wants_closed(&self) -> bool {
+        State::ALL.into_iter().any(|state| !state.is_open() && self.wants_state(state))
+    }
+
+    /// The only ids that can match, so that they can be read directly.
+    pub fn ids(&self) -> Option<&[String]> {
+        self.terms.iter().find_map(|term| match &term.test {
+            Test::Id(ids) if !term.negated => Some(&ids[..]),
+            _ => None,
+        })
+    }
+
+    /// No record that last changed before this can match.
+    pub fn earliest(&self) -> Option<Time> {
+        let since =
+            |term: &Term| if let (Test::Since(time), false) = (&term.test, term.negated) { Some(*time) } else { None };
+        self.terms.iter().filter_map(since).max()
+    }
+
+    /// The same query, over these states if it names none itself.
+    pub fn or_in(mut self, states: &[State]) -> Query {
+        if !self.terms.iter().any(|term| matches!(term.test, Test::State(_)) && !term.negated) {
+            self.terms.push(Term { negated: false, test: Test::State(states.to_vec()) });
+        }
+        self
+    }
+}
+
+impl Test {
+    /// `None` when the summary cannot tell.
+    fn holds(&self, summary: &Summary) -> Option<bool> {
+        let among = |value: Option<&str>, wanted: &[String]| {
+            wanted.iter().any(|each| each.eq_ignore_ascii_case(value.unwrap_or_default()))
+        };
+        Some(match self {
+            Test::Word(needles) => {
+                let texts =
+                    [&*summary.reason, summary.fields.as_text(), &summary.id, &summary.message_type, summary.place()];
+                texts.into_iter().chain([summary.state.name()]).any(|text| needles.found_in(text))
+                    || summary.status.is_some_and(|status| needles.found_in(&compact_str::format_compact!("{status}")))
+            }
+            Test::Type(needles) => needles.found_in(&summary.message_type),
+            Test::Reason(needles) => needles.found_in(&summary.reason),
+            Test::Actor(needles) => needles.found_in(summary.actors.as_deref().unwrap_or_default()),
+            Test::Body(_) => return None,
+            Test::Id(ids) => ids.iter().any(|id| **id == *summary.id),
+            Test::Route(names) => among(summary.route.as_deref(), names),
+            Test::Source(names) => among(summary.source.as_deref(), names),
+            Test::Cause(causes) => causes.iter().any(|cause| **cause == *summary.cause),
+            Test::Field(name, wanted) => summary.fields.values(name).any(|value| among(Some(value), wanted)),
+            Test::Status(ranges) => ranges.iter().any(|range| match (range, summary.status) {
+                (Some(range), Some(status)) => range.contains(&status),
+                (range, status) => range.is_none() && status.is_none(),
+            }),
+            Test::State(states) => states.contains(&summary.state),
+            Test::Doubtful(wanted) => summary.doubtful == *wanted,
+            Test::Since(time) => summary.failed_at >= *time,
+            Test::Until(time) => summary.failed_at < *time,
+        })
+    }
+}

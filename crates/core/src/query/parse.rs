@@ -1,0 +1,179 @@
+//! Reads a query, and points at the column where it goes wrong.
+
+use std::iter::Peekable;
+use std::str::Chars;
+
+use super::{KEYS, Needles, Query, Term, Test};
+use crate::record::State;
+use crate::reply::parse_status;
+use crate::text::suggestion;
+use crate::time::{DAY, Time, parse_duration};
+
+const MAX_QUERY_BYTES: usize = 64 * 1024;
+const MAX_TERMS: usize = 64;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("column {column}: {message}")]
+pub struct QueryError {
+    /// In characters, from 1.
+    pub column: usize,
+    pub message: String,
+}
+
+/// One alternative of a term.
+struct Value {
+    column: usize,
+    text: String,
+}
+
+impl Value {
+    fn read<T>(&self, read: impl FnOnce(&str) -> Result<T, String>) -> Result<T, QueryError> {
+        read(&self.text).map_err(|message| QueryError { column: self.column, message })
+    }
+}
+
+struct Scanner<'a> {
+    chars: Peekable<Chars<'a>>,
+    column: usize,
+}
+
+impl Scanner<'_> {
+    fn take(&mut self, wanted: impl FnOnce(char) -> bool) -> Option<char> {
+        self.chars.next_if(|c| wanted(*c)).inspect(|_| self.column += 1)
+    }
+
+    /// The `key` of `key:`, if the term starts with one.
+    fn key(&mut self) -> Option<String> {
+        let mut ahead = self.chars.clone();
+        let key: String =
+            std::iter::from_fn(|| ahead.next_if(|c| c.is_ascii_alphanumeric() || "-_".contains(*c))).collect();
+        // `07:53` is a word, not a key.
+        if ahead.next() != Some(':') || !key.contains(|c: char| c.is_ascii_alphabetic()) {
+            return None;
+        }
+        (self.chars, self.column) = (ahead, self.column + key.len() + 1);
+        Some(key.to_lowercase())
+    }
+
+    fn value(&mut self) -> Result<Value, QueryError> {
+        let (column, mut text) = (self.column, String::new());
+        let error = |message: &str| QueryError { column, message: message.into() };
+        if self.take(|c| c == '"').is_none() {
+            text.extend(std::iter::from_fn(|| self.take(|c| !c.is_whitespace() && c != ',')));
+            return if text.is_empty() { Err(error("a value is missing here")) } else { Ok(Value { column, text }) };
+        }
+        loop {
+            match self.take(|_| true).ok_or_else(|| error("this quote is never closed; add a closing \""))? {
+                '"' => return Ok(Value { column, text }),
+                '\\' => text.push(self.take(|c| c == '"' || c == '\\').unwrap_or('\\')),
+                c => text.push(c),
+            }
+        }
+    }
+}
+
+impl Query {
+    /// `fields` are the names in the config: any other key is a mistake, not a term that matches nothing.
+    pub fn parse(text: &str, fields: &[&str], now: Time) -> Result<Query, QueryError> {
+        if text.len() > MAX_QUERY_BYTES {
+            return Err(QueryError { column: 1, message: "the query is over 64 KiB; shorten it".into() });
+        }
+        let mut scanner = Scanner { chars: text.chars().peekable(), column: 1 };
+        let mut terms = Vec::new();
+        loop {
+            while scanner.take(char::is_whitespace).is_some() {}
+            if scanner.chars.peek().is_none() {
+                return Ok(Query { terms });
+            }
+            let negated = scanner.take(|c| c == '-').is_some();
+            let column = scanner.column;
+            if terms.len() == MAX_TERMS {
+                return Err(QueryError {
+                    column,
+                    message: format!("a query has at most {MAX_TERMS} terms; remove some"),
+                });
+            }
+            let key = scanner.key().map(|text| Value { column, text });
+            let mut values = vec![scanner.value()?];
+            while scanner.take(|c| c == ',').is_some() {
+                values.push(scanner.value()?);
+            }
+            terms.push(Term { negated, test: test(key, &values, fields, now)? });
+        }
+    }
+}
+
+fn test(key: Option<Value>, values: &[Value], fields: &[&str], now: Time) -> Result<Test, QueryError> {
+    let texts = || values.iter().map(|value| value.text.clone()).collect::<Vec<_>>();
+    let needles = || values[0].read(|_| Needles::new(&texts()).ok_or("there is too much text to look for".into()));
+    let only = || match values {
+        [one] => Ok(one),
+        _ => Err(QueryError { column: values[1].column, message: "this key takes one value; remove the rest".into() }),
+    };
+    let Some(key) = key else { return Ok(Test::Word(needles()?)) };
+    Ok(match &*key.text {
+        "type" => Test::Type(needles()?),
+        "reason" => Test::Reason(needles()?),
+        "actor" => Test::Actor(needles()?),
+        "body" => Test::Body(needles()?),
+        "id" => Test::Id(texts()),
+        "route" => Test::Route(texts()),
+        "source" => Test::Source(texts()),
+        "cause" => Test::Cause(texts()),
+        "status" => Test::Status(values.iter().map(|value| value.read(status)).collect::<Result<_, _>>()?),
+        "state" => Test::State(values.iter().map(|value| value.read(states)).collect::<Result<Vec<_>, _>>()?.concat()),
+        "doubtful" => Test::Doubtful(only()?.read(truth)?),
+        "since" => Test::Since(only()?.read(|text| moment(text, now, false))?),
+        "until" => Test::Until(only()?.read(|text| moment(text, now, true))?),
+        name if fields.iter().any(|field| field.eq_ignore_ascii_case(name)) => Test::Field(name.into(), texts()),
+        name => {
+            let hint = suggestion(name, &[&KEYS[..], fields].concat());
+            return key.read(|_| Err(format!("unknown key `{name}` (put text with a colon in quotes); {hint}")));
+        }
+    })
+}
+
+fn status(text: &str) -> Result<Option<std::ops::RangeInclusive<u16>>, String> {
+    if text.eq_ignore_ascii_case("none") { Ok(None) } else { parse_status(text).map(Some) }
+}
+
+fn states(text: &str) -> Result<Vec<State>, String> {
+    let name = text.to_lowercase();
+    let fits = |state: &State| {
+        name == state.name() || name == "any" || name == if state.is_open() { "open" } else { "closed" }
+    };
+    let found: Vec<_> = State::ALL.into_iter().filter(fits).collect();
+    if found.is_empty() {
+        let known = [&State::ALL.map(State::name)[..], &["open", "closed", "any"]].concat();
+        return Err(format!("unknown state `{text}`; {}", suggestion(text, &known)));
+    }
+    Ok(found)
+}
+
+fn truth(text: &str) -> Result<bool, String> {
+    match &*text.to_lowercase() {
+        "true" | "yes" => Ok(true),
+        "false" | "no" => Ok(false),
+        _ => Err("write `yes` or `no`".into()),
+    }
+}
+
+/// A length of time ago, or a time in UTC unless it gives an offset. `until` a date includes that day.
+fn moment(text: &str, now: Time, end_of_day: bool) -> Result<Time, String> {
+    if let Ok(ago) = parse_duration(text) {
+        return Ok(now - ago);
+    }
+    let in_utc = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
+    let time = text.parse::<jiff::Timestamp>().ok().or_else(in_utc).map(|time| Time(time.as_millisecond()));
+    let time =
+        time.ok_or_else(|| format!("`{text}` is not a time; write one like 2h, 2027-01-31 or 2027-01-31T09:00"))?;
+    Ok(if end_of_day && !text.contains(['T', 't', ' ']) { time + DAY } else { time })
+}
+
+/// The value as a query would have to spell it.
+pub fn quote(value: &str) -> String {
+    if !value.is_empty() && value.chars().all(|c| c.is_alphanumeric() || "-_.~".contains(c)) {
+        return value.into();
+    }
+    format!("\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\""))
+}

@@ -1,0 +1,75 @@
+use super::*;
+use crate::time::HOUR;
+
+const NOW: Time = Time(1_798_876_421_000);
+
+fn parse(text: &str) -> Result<Query, QueryError> {
+    Query::parse(text, &["record-number"], NOW)
+}
+
+fn summary(state: State) -> Summary {
+    Summary {
+        id: "m-1".into(),
+        state,
+        message_type: "ConsultationCompleted".into(),
+        route: Some("consultation".into()),
+        status: Some(409),
+        reason: "Nummer 17 är \"upptaget\", sa Åsele".into(),
+        failed_at: NOW - HOUR,
+        fields: [("record-number", vec!["17", "18"])].into_iter().collect(),
+        actors: Some("arn:aws:iam::1:user/oncall AIDA1".into()),
+        ..Summary::default()
+    }
+}
+
+#[test]
+fn terms_select_by_the_summary() {
+    let record = summary(State::Failed);
+    for query in [
+        "",
+        "type:Consultation status:409,422 state:failed since:2h",
+        "STATUS:4XX -status:none Route:Consultation",
+        "record-number:18 -record-number:1",
+        "since:2027-01-02 until:2027-01-02 until:30m since:2027-01-02T07:00+01:00",
+        "åsele 409 actor:oncall doubtful:no",
+        &format!("reason:{}", quote("är \"upptaget\",")),
+        "body:anything",
+    ] {
+        assert!(parse(query).unwrap().matches(&record), "{query}");
+    }
+    for query in ["-taken,17", "since:30m", "until:2027-01-01", "id:m", "route:consult", "source:x", "state:closed"] {
+        assert!(!parse(query).unwrap().matches(&record), "{query}");
+    }
+}
+
+#[test]
+fn closed_records_match_only_when_a_state_or_id_is_asked_for() {
+    let resolved = summary(State::Resolved);
+    for (query, expected) in
+        [("", false), ("-state:waiting", false), ("-id:x", false), ("id:m-1", true), ("state:any", true)]
+    {
+        let query = parse(query).unwrap();
+        assert_eq!((query.matches(&resolved), query.wants_closed()), (expected, expected));
+    }
+}
+
+#[test]
+fn body_terms_wait_for_the_body() {
+    let query = parse("body:\"<a b\" -body:draft").unwrap();
+    assert!(query.searches_bodies() && query.matches_body("<A B/>") && !query.matches_body("<a b>Draft"));
+}
+
+#[test]
+fn errors_point_at_their_column() {
+    for (query, column, words) in [
+        ("å stauts:409", 3, "did you mean `status`?"),
+        ("status:409,abc", 12, "not an HTTP status"),
+        ("state:fialed", 7, "did you mean `failed`?"),
+        ("x body:\"open", 8, "never closed"),
+        ("since:01/02/2027", 7, "not a time"),
+        ("type: x", 6, "a value is missing"),
+    ] {
+        let error = parse(query).unwrap_err();
+        assert!(error.column == column && error.message.contains(words), "{query}: {error}");
+    }
+}

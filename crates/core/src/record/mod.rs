@@ -1,0 +1,213 @@
+//! A failed message on the record, and its life from capture to resolution.
+
+mod fields;
+mod history;
+#[cfg(test)]
+mod tests;
+mod transition;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::fields::Fields;
+pub use self::history::{Act, FieldChange, HistoryEntry, HistoryKind, Revision};
+pub use self::transition::{Event, Refusal, Resending, transition};
+use crate::content::Stored;
+use crate::dead_letter::Origin;
+use crate::format::is_default;
+use crate::label::Label;
+use crate::ledger::Progress;
+use crate::text::digest;
+use crate::time::Time;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    #[default]
+    Failed,
+    Unknown,
+    Resending,
+    Waiting,
+    Resolved,
+    Archived,
+    Returned,
+}
+
+impl State {
+    pub const ALL: [State; 7] = [
+        State::Failed,
+        State::Unknown,
+        State::Resending,
+        State::Waiting,
+        State::Resolved,
+        State::Archived,
+        State::Returned,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            State::Failed => "failed",
+            State::Unknown => "unknown",
+            State::Resending => "resending",
+            State::Waiting => "waiting",
+            State::Resolved => "resolved",
+            State::Archived => "archived",
+            State::Returned => "returned",
+        }
+    }
+
+    pub fn is_open(self) -> bool {
+        !matches!(self, State::Resolved | State::Archived | State::Returned)
+    }
+
+    /// Open, and not on its way anywhere: a person can resend or archive it.
+    pub fn is_at_rest(self) -> bool {
+        self.is_open() && self != State::Resending
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// What lists show and queries search. It is kept small: a client may hold a million.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Summary {
+    pub id: Box<str>,
+    pub version: u32,
+    pub state: State,
+    /// Some call may have landed, and no person has said whether it did.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub doubtful: bool,
+    #[serde(rename = "type")]
+    pub message_type: Label,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub route: Option<Label>,
+    /// The dead-letter queue that it came from.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub source: Option<Label>,
+    /// `status`, `reason`, `cause` and `failed_at` describe the latest failure, even once the record is closed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub status: Option<u16>,
+    pub reason: Box<str>,
+    pub cause: Label,
+    pub failed_at: Time,
+    pub changed_at: Time,
+    pub attempts: u32,
+    #[serde(default, skip_serializing_if = "Fields::is_empty")]
+    pub fields: Fields,
+    /// Who has acted on it, a line each.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub actors: Option<Label>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fifo: Option<Box<FifoPlace>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FifoPlace {
+    pub group: String,
+    pub sequence: String,
+}
+
+impl Summary {
+    /// Its route, or else its dead-letter queue.
+    pub fn place(&self) -> &str {
+        self.route.as_deref().or(self.source.as_deref()).unwrap_or_default()
+    }
+}
+
+/// The rest of what a transition reads and writes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Detail {
+    pub fingerprint: String,
+    /// The latest resend or release. 0 is the producer's own send.
+    pub generation: u32,
+    /// The generation whose `Idempotency-Key` is in use.
+    pub key_generation: u32,
+    /// The document as it was first posted or dead-lettered. Never changes.
+    pub original: Stored,
+    pub body: Stored,
+    /// The message's attributes, as JSON.
+    pub attributes: Stored,
+    /// The JSON command that a template made the original from.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub command: Option<Stored>,
+    /// No route has taken the body as its document yet, so a template would still apply to it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unrendered: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub progress: Progress,
+    /// The step that made the record doubtful.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub doubted_step: Option<String>,
+    /// The generations that the service is known to have accepted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub delivered: Vec<u32>,
+    /// The history entry with the latest reply.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reply_version: Option<u32>,
+    /// When the producer or a person last sent it. `give_up_after` counts from here.
+    pub sent_at: Time,
+    /// When the sweep should look at it next.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub due: Option<Time>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub origin: Option<Origin>,
+    /// The queue that it is being, or was, returned to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub destination: Option<String>,
+}
+
+impl Detail {
+    pub fn new(fingerprint: &str, original: Stored, attributes: Stored, sent_at: Time) -> Detail {
+        Detail {
+            fingerprint: fingerprint.into(),
+            generation: 0,
+            key_generation: 0,
+            body: original.clone(),
+            original,
+            attributes,
+            command: None,
+            unrendered: false,
+            progress: Progress::default(),
+            doubted_step: None,
+            delivered: Vec::new(),
+            reply_version: None,
+            sent_at,
+            due: None,
+            origin: None,
+            destination: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record {
+    pub summary: Summary,
+    pub detail: Detail,
+}
+
+impl Record {
+    /// Version 0: a message on its first way, which the first [`transition`] puts on the record.
+    pub fn unwritten(summary: Summary, detail: Detail) -> Record {
+        Record { summary: Summary { state: State::Resending, version: 0, attempts: 0, ..summary }, detail }
+    }
+
+    pub fn id(&self) -> &str {
+        &self.summary.id
+    }
+
+    /// The S3 folder for its large bodies.
+    pub fn folder(&self) -> String {
+        body_folder(self.id(), &self.detail.fingerprint)
+    }
+}
+
+/// A conflicting message keeps the folder that it had under the producer's id, since it may have been written to already.
+pub fn body_folder(id: &str, fingerprint: &str) -> String {
+    let own_id = id.strip_suffix(&crate::mark::conflict_id("", fingerprint)).unwrap_or(id);
+    format!("bodies/{}", digest(&[own_id, fingerprint]))
+}

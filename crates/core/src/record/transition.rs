@@ -1,0 +1,325 @@
+//! The one function through which every record changes.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Act, Fields, HistoryEntry, HistoryKind, Record, Revision, State};
+use crate::cause::cause_of;
+use crate::ledger::{Calls, Progress, Verdict};
+use crate::mark::Mark;
+use crate::message::queue_name;
+use crate::outcome::MAX_REASON_BYTES;
+use crate::text::one_line;
+use crate::time::Time;
+
+const MAX_ACTORS_BYTES: usize = 1024;
+
+#[derive(Clone, Debug)]
+pub enum Event<'a> {
+    /// An attempt ended. The fields are those of the mark's snapshot, if it has one.
+    Marked(&'a Mark, Option<Fields>),
+    /// Arrived from a dead-letter queue; by a person's import, if there is an act.
+    DeadLettered {
+        reason: String,
+        act: Option<Act>,
+    },
+    Resend(Act, Box<Resending>),
+    Archive(Act),
+    Restore(Act),
+    Note(Act),
+    Confirm {
+        act: Act,
+        delivered: bool,
+    },
+    Release {
+        due: Time,
+    },
+    GiveUp,
+    Returned {
+        message_id: String,
+    },
+    NotReturned {
+        why: String,
+    },
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Resending {
+    pub revision: Option<(Revision, Fields)>,
+    pub may_duplicate: bool,
+    pub progress: Progress,
+    pub destination: Option<String>,
+    /// When the sweep should check that the resend got under way.
+    pub due: Time,
+}
+
+/// Why a record was left as it is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
+pub enum Refusal {
+    #[error("there is no such record; check the id with `nixie list`")]
+    NotFound,
+    #[error("someone else changed it first, and it is now {state} at version {version}; look at it again")]
+    Changed { state: State, version: u32 },
+    #[error("{}", wrong_state(*.0))]
+    WrongState(State),
+    #[error(
+        "an earlier call may have landed; check with the service, then `nixie confirm` or resend with --may-duplicate"
+    )]
+    Doubtful,
+    #[error("a reason is required; give one with --reason")]
+    ReasonRequired,
+    #[error("{0}")]
+    Invalid(String),
+    /// A duplicate or stale event, with nothing to add.
+    #[error("it is already on the record")]
+    Known,
+}
+
+fn wrong_state(state: State) -> String {
+    match state {
+        State::Resending => "it is already taken: a resend is on its way; wait for the result".into(),
+        State::Archived => "it is archived; restore it first".into(),
+        State::Resolved | State::Returned => format!("it is already {state}"),
+        _ => format!("it is {state}, not archived"),
+    }
+}
+
+/// The record's next version, and the history entry that must be written with it.
+pub fn transition(record: &Record, event: Event, now: Time) -> Result<(Record, HistoryEntry), Refusal> {
+    let mut next = record.clone();
+    next.summary.version += 1;
+    // Clients poll by this, so it must rise even when two writers' clocks disagree.
+    next.summary.changed_at = now.max(record.summary.changed_at + Duration::from_millis(1));
+    let mut entry = HistoryEntry {
+        version: next.summary.version,
+        at: now,
+        kind: HistoryKind::Note,
+        act: None,
+        detail: String::new(),
+        status: None,
+        calls: Calls::default(),
+        revision: None,
+    };
+    entry.kind = apply(&mut next, &mut entry, event)?;
+    if !matches!(next.summary.state, State::Resending | State::Waiting) {
+        next.detail.due = None;
+    }
+    if let Some(act) = &entry.act {
+        note_actor(&mut next, act);
+    }
+    Ok((next, entry))
+}
+
+fn apply(record: &mut Record, entry: &mut HistoryEntry, event: Event) -> Result<HistoryKind, Refusal> {
+    let state = record.summary.state;
+    let require = |holds: bool| if holds { Ok(()) } else { Err(Refusal::WrongState(state)) };
+    match event {
+        Event::Marked(mark, fields) => marked(record, entry, mark, fields),
+        Event::DeadLettered { reason, act } => {
+            require(entry.version == 1).map_err(|_| Refusal::Known)?;
+            record.summary.attempts = 1;
+            fail(record, State::Failed, &reason, None, entry.at);
+            (entry.detail, entry.act) = (reason, act);
+            Ok(HistoryKind::Failed)
+        }
+        Event::Resend(act, resending) => {
+            require(state.is_at_rest())?;
+            entry.act = Some(act);
+            resend(record, entry, *resending)
+        }
+        Event::Archive(act) => {
+            require(state.is_at_rest())?;
+            (record.summary.state, entry.act) = (State::Archived, Some(act));
+            Ok(HistoryKind::Archived)
+        }
+        Event::Restore(act) => {
+            require(state == State::Archived)?;
+            (record.summary.state, entry.act) = (for_a_person(record), Some(act));
+            Ok(HistoryKind::Restored)
+        }
+        Event::Note(act) if act.reason.trim().is_empty() => {
+            Err(Refusal::Invalid("the note is empty; write one".into()))
+        }
+        Event::Note(act) => {
+            entry.act = Some(act);
+            Ok(HistoryKind::Note)
+        }
+        Event::Confirm { act, delivered } => {
+            require(state.is_at_rest() || (record.summary.doubtful && state != State::Resending))?;
+            entry.act = Some(act);
+            confirm(record, entry, delivered)
+        }
+        Event::Release { due } => {
+            require(state == State::Waiting)?;
+            record.summary.state = State::Resending;
+            record.detail.generation += 1;
+            record.detail.due = Some(due);
+            Ok(HistoryKind::Released)
+        }
+        Event::GiveUp => {
+            require(state == State::Waiting)?;
+            entry.detail = format!("Gave up retrying: {}", record.summary.reason);
+            fail(record, for_a_person(record), &entry.detail, record.summary.status, entry.at);
+            Ok(HistoryKind::GaveUp)
+        }
+        Event::Returned { message_id } => {
+            require(state == State::Resending)?;
+            let queue = queue_name(record.detail.destination.as_deref().unwrap_or_default());
+            entry.detail = format!("Put on {queue} as message {message_id}");
+            record.summary.state = State::Returned;
+            record.summary.attempts += 1;
+            Ok(HistoryKind::Returned)
+        }
+        Event::NotReturned { why } => {
+            require(state == State::Resending)?;
+            // The cause stays: it is what the consumer failed on, and what the record is grouped by.
+            entry.detail = format!("Not returned: {why}");
+            record.summary.reason = one_line(&entry.detail, MAX_REASON_BYTES).into();
+            record.summary.state = State::Failed;
+            record.summary.attempts += 1;
+            Ok(HistoryKind::NotReturned)
+        }
+    }
+}
+
+fn marked(
+    record: &mut Record,
+    entry: &mut HistoryEntry,
+    mark: &Mark,
+    fields: Option<Fields>,
+) -> Result<HistoryKind, Refusal> {
+    let awaited = record.summary.state == State::Resending && mark.generation == record.detail.generation;
+    let ending = &mark.ending;
+    (entry.at, entry.status) = (ending.at, ending.status);
+    (entry.detail, entry.calls) = (ending.reason.clone(), mark.calls.clone());
+    if mark.calls.last_reply().is_some() {
+        record.detail.reply_version = Some(entry.version);
+    }
+    if !awaited {
+        return marked_late(record, mark);
+    }
+
+    let Record { summary, detail } = record;
+    summary.attempts += 1;
+    summary.route = mark.route.as_deref().map(Into::into);
+    // A late success can have added steps while this attempt was under way.
+    let earlier = std::mem::replace(&mut detail.progress, mark.progress.clone());
+    for (step, values) in earlier.done {
+        detail.progress.done.entry(step).or_insert(values);
+    }
+    if let Some(snapshot) = &mark.snapshot {
+        detail.body = snapshot.reference();
+        summary.fields = fields.unwrap_or_default();
+    }
+    detail.unrendered &= mark.snapshot.is_none() && mark.calls.kept.is_empty();
+    if let Some(step) = &mark.progress.in_doubt {
+        summary.doubtful = true;
+        detail.doubted_step = Some(step.clone());
+    }
+    let (state, kind) = match ending.verdict {
+        Verdict::Delivered => {
+            summary.state = State::Resolved;
+            detail.delivered.push(mark.generation);
+            return Ok(HistoryKind::Delivered);
+        }
+        Verdict::Failed => (State::Failed, HistoryKind::Failed),
+        Verdict::Unknown => (State::Unknown, HistoryKind::Unknown),
+        Verdict::Waiting => (State::Waiting, HistoryKind::Waiting),
+    };
+    detail.due = Some(mark.not_before).filter(|due| *due > ending.at);
+    fail(record, state, &ending.reason, ending.status, ending.at);
+    Ok(kind)
+}
+
+/// A mark for a generation that has already ended counts only for a success that nobody knew of.
+fn marked_late(record: &mut Record, mark: &Mark) -> Result<HistoryKind, Refusal> {
+    let Record { summary, detail } = record;
+    if mark.generation > detail.generation || detail.delivered.contains(&mark.generation) {
+        return Err(Refusal::Known);
+    }
+    if mark.ending.verdict == Verdict::Delivered {
+        detail.delivered.push(mark.generation);
+        summary.state = State::Resolved;
+        return Ok(HistoryKind::LateSuccess);
+    }
+    let still_to_run = |step: &&String| detail.progress.remaining().any(|name| name == *step);
+    let same_route = mark.route.as_deref() == detail.progress.pin.as_ref().map(|pin| pin.route.as_str());
+    let step = mark.progress.done.keys().find(still_to_run).filter(|_| same_route).ok_or(Refusal::Known)?;
+    detail.progress.done.insert(step.clone(), mark.progress.done[step].clone());
+    Ok(HistoryKind::LateSuccess)
+}
+
+fn resend(record: &mut Record, entry: &mut HistoryEntry, resending: Resending) -> Result<HistoryKind, Refusal> {
+    let Record { summary, detail } = record;
+    if summary.doubtful && !resending.may_duplicate {
+        return Err(Refusal::Doubtful);
+    }
+    if summary.doubtful {
+        entry.detail = "Resent knowing that it may duplicate".into();
+    }
+    detail.generation += 1;
+    // The old key lets the service recognise a call that did land. In any other case it would replay the old error.
+    if !summary.doubtful || resending.revision.is_some() {
+        detail.key_generation = detail.generation;
+    }
+    if let Some((revision, fields)) = resending.revision {
+        (detail.body, summary.fields) = (revision.after.clone(), fields);
+        entry.revision = Some(revision);
+    }
+    summary.state = State::Resending;
+    (detail.progress, detail.destination) = (resending.progress, resending.destination);
+    (detail.sent_at, detail.due) = (entry.at, Some(resending.due));
+    Ok(HistoryKind::Resent)
+}
+
+fn confirm(record: &mut Record, entry: &mut HistoryEntry, delivered: bool) -> Result<HistoryKind, Refusal> {
+    let Record { summary, detail } = record;
+    let was_doubtful = std::mem::take(&mut summary.doubtful);
+    let step = detail.doubted_step.take();
+    detail.progress.in_doubt = None;
+    if summary.state == State::Unknown {
+        summary.state = State::Failed;
+    }
+    if !delivered {
+        let nothing_to_confirm = Refusal::Invalid("it is already known not to have been delivered".into());
+        return if was_doubtful { Ok(HistoryKind::ConfirmedNotDelivered) } else { Err(nothing_to_confirm) };
+    }
+    if let Some(step) = step {
+        if !detail.progress.done.contains_key(&step) {
+            detail.progress.done.insert(step.clone(), Default::default());
+            detail.progress.unread.push(step.clone());
+        }
+        // Resolving here would drop the rest of the route.
+        if detail.progress.remaining().next().is_some() && summary.state != State::Resolved {
+            entry.detail = format!("Step {step} is confirmed; resend to run the remaining steps");
+            let state = summary.state;
+            fail(record, state, &entry.detail, None, entry.at);
+            return Ok(HistoryKind::ConfirmedDelivered);
+        }
+    }
+    summary.state = State::Resolved;
+    Ok(HistoryKind::ConfirmedDelivered)
+}
+
+fn for_a_person(record: &Record) -> State {
+    if record.summary.doubtful { State::Unknown } else { State::Failed }
+}
+
+fn fail(record: &mut Record, state: State, reason: &str, status: Option<u16>, at: Time) {
+    let summary = &mut record.summary;
+    summary.reason = one_line(reason, MAX_REASON_BYTES).into();
+    summary.cause = cause_of(&summary.reason).as_str().into();
+    (summary.state, summary.status, summary.failed_at) = (state, status, at);
+}
+
+fn note_actor(record: &mut Record, act: &Act) {
+    let line = one_line(&format!("{} {}", act.name, act.principal), 300);
+    let known = record.summary.actors.as_deref().unwrap_or_default();
+    if !known.lines().any(|each| each == line) {
+        // The newest come first, so that it is the oldest who drop out of the summary. The history keeps them all.
+        let all = format!("{line}\n{known}");
+        record.summary.actors = Some(all[..all.floor_char_boundary(MAX_ACTORS_BYTES)].into());
+    }
+}

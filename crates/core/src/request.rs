@@ -1,0 +1,123 @@
+//! Builds a step's HTTP request from the document and what earlier steps kept.
+
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use crate::config::{Route, Step, template_start};
+use crate::document::{Document, Format};
+use crate::ledger::Progress;
+use crate::message::check_body;
+use crate::template::{self, Target};
+
+/// Has no `Debug`: its headers come to hold credentials.
+#[derive(Clone, Default)]
+pub struct Request {
+    pub method: String,
+    pub url: String,
+    pub headers: Vec<(String, String)>,
+    pub body: String,
+    pub timeout: Duration,
+    /// PEM certificates to trust beside the system's.
+    pub ca: Option<String>,
+}
+
+impl Request {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(each, _)| each.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+    }
+
+    /// Asks whether anything is there, and changes nothing: no body, no credentials, no part of any message.
+    pub fn knock(step: &Step) -> Request {
+        let url = &step.url[..template_start(&step.url).unwrap_or(step.url.len())];
+        let timeout = step.timeout().min(Duration::from_secs(5));
+        Request { method: "HEAD".into(), url: url.into(), timeout, ca: step.ca.clone(), ..Request::default() }
+    }
+}
+
+/// What a step's templates can use.
+pub struct Subject<'a> {
+    pub id: &'a str,
+    pub message_type: &'a str,
+    pub document: &'a str,
+    pub progress: &'a Progress,
+}
+
+/// The document that the route's template makes of a JSON command.
+pub fn render_document(source: &str, route: &Route, command: &str) -> Result<String, String> {
+    let cannot = |why: String| format!("The template of route {} cannot be rendered: {why}", route.name);
+    let rendered = template::render(source, target(route.content_type.as_deref()), command);
+    let document = rendered.map_err(|error| cannot(error.to_string()))?;
+    check_body(&document).map_err(|why| cannot(format!("the result cannot be kept, because {why}")))?;
+    Ok(document)
+}
+
+pub fn build(route: &Route, step: &Step, subject: &Subject) -> Result<Request, String> {
+    let context = LazyCell::new(|| context(route, subject));
+    let fill = |source: &str, target: Target, what: &str| match template_start(source) {
+        None => Ok(source.to_owned()),
+        Some(_) => template::render(source, target, &context)
+            .map_err(|error| format!("The {what} of step {} cannot be built: {error}", step.name)),
+    };
+    let body = match &step.body {
+        Some(source) => fill(source, target(step.content_type.as_deref()), "body")?,
+        None if step.method() == "GET" => String::new(),
+        None => subject.document.to_owned(),
+    };
+    let mut headers = Vec::with_capacity(step.headers.len() + 3);
+    for (name, source) in &step.headers {
+        headers.push((name.clone(), fill(source, Target::Header, &format!("header {name}"))?));
+    }
+    if !body.is_empty() {
+        let by_format = || match Format::of(&body) {
+            Format::Xml => "application/xml",
+            Format::Json => "application/json",
+            Format::Text => "text/plain; charset=utf-8",
+        };
+        headers.push(("Content-Type".into(), step.content_type.as_deref().unwrap_or_else(by_format).into()));
+    }
+    let url = fill(&step.url, Target::Url, "URL")?;
+    Ok(Request { method: step.method().into(), url, headers, body, timeout: step.timeout(), ca: step.ca.clone() })
+}
+
+fn target(content_type: Option<&str>) -> Target {
+    let essence = content_type.and_then(|header| header.split(';').next()).unwrap_or_default().trim().to_lowercase();
+    match essence {
+        _ if essence.ends_with("json") => Target::Json,
+        _ if essence.ends_with("xml") => Target::Xml,
+        _ if essence.ends_with("x-www-form-urlencoded") => Target::Url,
+        _ => Target::Text,
+    }
+}
+
+fn context(route: &Route, subject: &Subject) -> String {
+    #[derive(Serialize)]
+    struct Context<'a> {
+        id: &'a str,
+        #[serde(rename = "type")]
+        message_type: &'a str,
+        fields: BTreeMap<&'a str, String>,
+        steps: &'a BTreeMap<String, BTreeMap<String, String>>,
+        /// As written, so that its numbers keep their digits.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        message: Option<&'a RawValue>,
+    }
+    let document = Document::parse(subject.document).ok();
+    // A field with several different values has no one value to send, so a template that asks for it fails.
+    let fields = route.fields.iter().filter_map(|field| {
+        let mut values = document.as_ref()?.values(&field.path);
+        values.dedup();
+        <[String; 1]>::try_from(values).ok().map(|[only]| (field.name.as_str(), only))
+    });
+    let context = Context {
+        id: subject.id,
+        message_type: subject.message_type,
+        fields: fields.collect(),
+        steps: &subject.progress.done,
+        message: serde_json::from_str(subject.document.trim_start_matches('\u{feff}')).ok(),
+    };
+    serde_json::to_string(&context).expect("the context has only string keys")
+}
