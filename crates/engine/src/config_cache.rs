@@ -1,0 +1,46 @@
+//! The config, as a warm function remembers it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use nixie_core::config::Config;
+use nixie_core::time::Time;
+use tokio::sync::Mutex;
+
+use crate::fault::{Fault, Result};
+use crate::store::Store;
+
+const MAX_AGE: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub struct ConfigCache(Mutex<Option<Cached>>);
+
+struct Cached {
+    read_at: Time,
+    version: u32,
+    config: Arc<Config>,
+}
+
+impl ConfigCache {
+    pub async fn get(&self, store: &Store) -> Result<Arc<Config>> {
+        self.read_since(store, store.now() - MAX_AGE).await
+    }
+
+    /// The config as it was at `since` or later.
+    pub async fn read_since(&self, store: &Store, since: Time) -> Result<Arc<Config>> {
+        let mut cached = self.0.lock().await;
+        if let Some(fresh) = cached.as_ref().filter(|cached| cached.read_at >= since) {
+            return Ok(fresh.config.clone());
+        }
+        let read_at = store.now();
+        // A config that this build cannot read is no fault of any message's, so they wait instead of being set aside.
+        let passing = |fault: Fault| Fault::passing(fault.message);
+        let stored = store.config().await.map_err(passing)?.value;
+        let config = match cached.take() {
+            Some(old) if old.version == stored.version => old.config,
+            _ => Arc::new(stored.parse().map_err(passing)?),
+        };
+        *cached = Some(Cached { read_at, version: stored.version, config: config.clone() });
+        Ok(config)
+    }
+}

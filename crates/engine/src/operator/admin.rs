@@ -1,0 +1,139 @@
+//! The config, routes, the log, the quarantine, the access check, and putting new messages on the send queue.
+
+use std::time::Duration;
+
+use nixie_core::command::{LogEntry, Request};
+use nixie_core::config::Config;
+use nixie_core::health::Health;
+use nixie_core::mark::{AccessCheck, Internal};
+use nixie_core::message::{ID_ATTRIBUTE, MAX_BYTES, Message, TYPE_ATTRIBUTE, check_id};
+use nixie_core::record::Act;
+
+use super::{Operator, Result, invalid};
+use crate::ports::QueueInfo;
+use crate::quarantine::{self, Quarantined};
+use crate::stage::StageName;
+use crate::store::StoredConfig;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RouteStatus {
+    pub name: String,
+    pub health: Health,
+}
+
+pub struct AccessReport {
+    pub stage: StageName,
+    /// `None` if the function never answered.
+    pub problems: Option<Vec<String>>,
+}
+
+impl Operator {
+    pub async fn stored_config(&self) -> Result<StoredConfig> {
+        Ok(self.store.config().await?.value)
+    }
+
+    pub async fn config(&self) -> Result<Config> {
+        Ok(self.stored_config().await?.parse()?)
+    }
+
+    pub async fn config_version(&self, version: u32) -> Result<StoredConfig> {
+        self.store
+            .config_version(version)
+            .await?
+            .ok_or_else(|| invalid(format!("there is no config version {version}; see `nixie log`")))
+    }
+
+    /// An administrator's right. Gives the version, and whether it is a new one.
+    pub async fn apply_config(&self, text: &str, principal: &str, reason: &str) -> Result<(u32, bool)> {
+        Config::parse(text).map_err(|error| invalid(error.to_string()))?;
+        let reason = nixie_core::text::clip(reason, nixie_core::command::MAX_REASON_BYTES).into_owned();
+        let act = Act {
+            at: self.now(),
+            principal: principal.into(),
+            name: self.name.clone(),
+            reason,
+            command: self.ports().clock.new_id(),
+        };
+        Ok(self.writer()?.apply_config(text, &act).await?)
+    }
+
+    /// Actions on the config, routes, jobs and the quarantine, newest first.
+    pub async fn log(&self, limit: usize) -> Result<Vec<LogEntry>> {
+        let (mut entries, configs) = futures::try_join!(self.store.log(limit), self.store.config_history(limit))?;
+        let applied = |config: StoredConfig| LogEntry {
+            what: format!("applied config version {}", config.version),
+            act: config.act,
+        };
+        entries.extend(configs.into_iter().map(applied));
+        entries.sort_by_key(|entry| std::cmp::Reverse(entry.act.at));
+        entries.truncate(limit);
+        Ok(entries)
+    }
+
+    /// In the config's order.
+    pub async fn routes(&self, config: &Config) -> Result<Vec<RouteStatus>> {
+        let mut healths = self.store.healths().await?;
+        let status =
+            |name: &String| RouteStatus { name: name.clone(), health: healths.remove(name).unwrap_or_default().value };
+        Ok(config.routes.keys().map(status).collect())
+    }
+
+    pub async fn pause_route(&self, route: &str, reason: &str) -> Result<()> {
+        self.command(Request::PauseRoute { route: route.into() }, reason).await.map(drop)
+    }
+
+    pub async fn resume_route(&self, route: &str, reason: &str) -> Result<()> {
+        self.command(Request::ResumeRoute { route: route.into() }, reason).await.map(drop)
+    }
+
+    pub async fn own_queue(&self, stage: StageName) -> Result<QueueInfo> {
+        Ok(self.store.describe_queue(stage.queue(&self.ports().urls)).await?)
+    }
+
+    /// Up to 1,000 keys after `after`.
+    pub async fn quarantine_keys(&self, after: Option<&str>) -> Result<Vec<String>> {
+        Ok(self.store.blob_keys(quarantine::FOLDER, after).await?)
+    }
+
+    pub async fn quarantined(&self, key: &str) -> Result<Option<Quarantined>> {
+        Ok(quarantine::read(&self.store, key).await?)
+    }
+
+    pub async fn restore_quarantined(&self, key: &str, reason: &str) -> Result<()> {
+        self.command(Request::RestoreQuarantined { key: key.into() }, reason).await.map(drop)
+    }
+
+    /// Has each function try its own permissions and secrets.
+    pub async fn check_access(&self, patience: Duration) -> Result<Vec<AccessReport>> {
+        let store = self.writer()?;
+        let check = AccessCheck { check: store.ports.clock.new_id() };
+        store.enqueue(&store.ports.urls.resend, check.to_message()).await?;
+        let mut reports: Vec<AccessReport> = Vec::new();
+        for stage in [StageName::Resend, StageName::Send, StageName::Capture] {
+            let problems = self.wait_for(patience, || store.access_report(stage, &check.check)).await?;
+            let silent = problems.is_none();
+            reports.push(AccessReport { stage, problems });
+            // The check is passed from one to the next, so silence says nothing about those further on.
+            if silent {
+                break;
+            }
+        }
+        Ok(reports)
+    }
+
+    /// A message as a producer would send it. Without an id it gets a new one.
+    pub fn new_message(&self, message_type: &str, id: Option<&str>, body: String) -> Result<Message> {
+        let id = id.map_or_else(|| self.ports().clock.new_id(), str::to_owned);
+        check_id(&id).map_err(invalid)?;
+        let message = Message::new(body).with(TYPE_ATTRIBUTE, message_type).with(ID_ATTRIBUTE, &id);
+        message.check(MAX_BYTES).map_err(invalid)?;
+        Ok(message)
+    }
+
+    pub async fn produce(&self, messages: &[Message]) -> Result<()> {
+        for lot in messages.chunks(200) {
+            self.writer()?.enqueue_all(&self.ports().urls.send, lot).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,50 @@
+//! Everything about one record.
+
+use nixie_core::content::Stored;
+use nixie_core::message::Attributes;
+use nixie_core::record::{HistoryEntry, Record, Refusal};
+use nixie_core::reply::Reply;
+
+use super::{Operator, Result};
+use crate::capture::read_attributes;
+
+#[derive(Clone, Debug)]
+pub struct Dossier {
+    pub record: Record,
+    /// Oldest first, up to the record's version.
+    pub history: Vec<HistoryEntry>,
+    /// As it would be resent now.
+    pub body: String,
+    pub attributes: Attributes,
+}
+
+impl Dossier {
+    /// The service's latest reply.
+    pub fn reply(&self) -> Option<&Reply> {
+        let version = self.record.detail.reply_version?;
+        self.history.iter().find(|entry| entry.version == version)?.calls.last_reply()
+    }
+}
+
+impl Operator {
+    pub async fn record(&self, id: &str) -> Result<Record> {
+        Ok(self.store.record(id).await?.ok_or(Refusal::NotFound)?.value)
+    }
+
+    pub async fn dossier(&self, id: &str) -> Result<Dossier> {
+        let record = self.record(id).await?;
+        let store = &self.store;
+        let (mut history, body, attributes) = futures::try_join!(
+            store.history(id, 1),
+            store.text(id, &record.detail.body),
+            read_attributes(store, &record)
+        )?;
+        history.retain(|entry| entry.version <= record.summary.version);
+        Ok(Dossier { record, history, body, attributes })
+    }
+
+    /// One of the record's other bodies: its original, or either side of a revision.
+    pub async fn text(&self, id: &str, stored: &Stored) -> Result<String> {
+        Ok(self.store.text(id, stored).await?)
+    }
+}

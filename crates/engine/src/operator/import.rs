@@ -1,0 +1,135 @@
+//! Drains an existing dead-letter queue into records.
+//!
+//! A message is deleted only after the command that carries it is on the resend queue. Its record's id is its SQS id, so
+//! one that is handed on twice still makes one record.
+
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, stream};
+use nixie_core::command::Request;
+use nixie_core::content::Content;
+use nixie_core::message::{QueueName, Received};
+use parking_lot::Mutex;
+
+use super::{Operator, Result, STAGED, invalid};
+use crate::ports::QueueInfo;
+
+const RECEIVERS: usize = 16;
+/// After an interruption, the messages that were in hand come back this soon.
+const HIDE_FOR: Duration = Duration::from_secs(20);
+/// A second encoding can double it, and the command must still fit the queue.
+const INLINE_BYTES: usize = 400 * 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ImportProgress {
+    /// So many more have left the queue.
+    HandedOn(usize),
+    /// So many are hidden: an earlier import or another reader received them.
+    WaitingForHidden(usize),
+    /// So many more are known to be on the record.
+    Recorded(usize),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Imported {
+    pub moved: usize,
+    /// Still in the queue, held by some other reader.
+    pub left: usize,
+}
+
+impl Operator {
+    pub async fn find_queue(&self, queue: &str) -> Result<(String, QueueInfo)> {
+        Ok(self.store.find_queue(queue).await?)
+    }
+
+    /// A few of the queue's messages, which are left in it. Their receive counts go up by one.
+    pub async fn peek(&self, queue: &str) -> Result<Vec<Received>> {
+        let (url, info) = self.find_queue(queue).await?;
+        // One more receive could be the one that makes SQS move a message on.
+        if info.has_redrive_policy {
+            return Ok(Vec::new());
+        }
+        let batch = self.receive(&url, &info, Duration::from_secs(1)).await?;
+        let shown = batch.iter().map(|received| {
+            self.store
+                .retry
+                .step("put a message back", || self.ports().queues.hide(&url, &received.receipt_handle, Duration::ZERO))
+        });
+        try_join_all(shown.collect::<Vec<_>>()).await?;
+        Ok(batch)
+    }
+
+    pub async fn import(
+        &self,
+        queue: &str,
+        return_to: Option<&str>,
+        reason: &str,
+        progress: &(dyn Fn(ImportProgress) + Sync),
+    ) -> Result<Imported> {
+        self.writer()?;
+        return_to.map(QueueName::parse).transpose().map_err(invalid)?;
+        let (url, mut info) = self.find_queue(queue).await?;
+        let commands = Mutex::new(Vec::new());
+        let mut last_moved = self.now();
+        loop {
+            let drain = || self.drain(&url, &info, return_to, reason, &commands, progress);
+            if try_join_all((0..RECEIVERS).map(|_| drain())).await?.contains(&true) {
+                last_moved = self.now();
+            }
+            info = self.store.describe_queue(&url).await?;
+            if info.visible + info.hidden == 0 || self.now().since(last_moved) > HIDE_FOR * 2 {
+                break;
+            }
+            progress(ImportProgress::WaitingForHidden(info.hidden));
+        }
+        let commands = commands.into_inner();
+        let moved = commands.iter().map(|(_, count)| count).sum();
+        let confirm = |(command, count): (String, usize)| async move {
+            self.answer(&command).await.map(|()| progress(ImportProgress::Recorded(count)))
+        };
+        stream::iter(commands).map(confirm).buffered(RECEIVERS * 2).try_collect::<()>().await?;
+        Ok(Imported { moved, left: info.visible + info.hidden })
+    }
+
+    /// Until a receive comes back empty. Says whether it moved anything.
+    async fn drain(
+        &self,
+        url: &str,
+        info: &QueueInfo,
+        return_to: Option<&str>,
+        reason: &str,
+        commands: &Mutex<Vec<(String, usize)>>,
+        progress: &(dyn Fn(ImportProgress) + Sync),
+    ) -> Result<bool> {
+        let mut moved = false;
+        loop {
+            let batch = self.receive(url, info, HIDE_FOR).await?;
+            if batch.is_empty() {
+                return Ok(moved);
+            }
+            let json = serde_json::to_string(&batch).expect("messages are plain data");
+            let messages = if json.len() <= INLINE_BYTES {
+                Content::Text(json)
+            } else {
+                Content::Stored(self.store.put_in(STAGED, &json).await?)
+            };
+            let command = self
+                .submit(Request::ImportMessages { messages, return_to: return_to.map(str::to_owned) }, reason)
+                .await?;
+            let handles: Vec<_> = batch.iter().map(|received| received.receipt_handle.clone()).collect();
+            self.store.retry.step("delete from the queue", || self.ports().queues.delete(url, &handles)).await?;
+            commands.lock().push((command, batch.len()));
+            progress(ImportProgress::HandedOn(batch.len()));
+            moved = true;
+        }
+    }
+
+    async fn receive(&self, url: &str, info: &QueueInfo, hide_for: Duration) -> Result<Vec<Received>> {
+        // Only a long poll asks every SQS server, so only it can say that the queue is empty.
+        let receive = || self.ports().queues.receive(url, Duration::from_secs(1), Some(hide_for));
+        let mut batch = self.store.retry.step("receive from the queue", receive).await?;
+        batch.iter_mut().for_each(|received| received.queue_arn.clone_from(&info.arn));
+        Ok(batch)
+    }
+}

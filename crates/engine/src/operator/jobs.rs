@@ -1,0 +1,72 @@
+//! Starting, watching and steering bulk work.
+
+use futures::{StreamExt, TryStreamExt, stream};
+use nixie_core::command::{Action, Control, Pace, Plan, Request, Target};
+use nixie_core::content::Content;
+use nixie_core::job::{JobSummary, PAGE_TARGETS};
+use nixie_core::record::Summary;
+
+use super::{Operator, Result, STAGED, invalid};
+
+const LISTED_JOBS: usize = 200;
+
+/// Freezes a selection: oldest failure first, and the messages of a FIFO queue in that queue's own order.
+pub fn in_sending_order<'a>(selection: impl IntoIterator<Item = &'a Summary>) -> Vec<Target> {
+    let mut selection: Vec<_> = selection.into_iter().collect();
+    selection.sort_by_key(|summary| {
+        (summary.fifo.as_ref().map(|place| (place.sequence.len(), &place.sequence)), summary.failed_at)
+    });
+    selection.into_iter().map(Target::from).collect()
+}
+
+impl Operator {
+    /// Returns the job's id once the resend function has accepted it. From then on it needs no client.
+    pub async fn start_job(
+        &self,
+        targets: &[Target],
+        action: Action,
+        description: &str,
+        pace: Pace,
+        reason: &str,
+    ) -> Result<String> {
+        let store = self.writer()?;
+        pace.check().map_err(invalid)?;
+        let stage = |page: &[Target]| {
+            let json = serde_json::to_string(page).expect("targets are plain data");
+            async move { store.pack(STAGED, &json).await }
+        };
+        let pages: Vec<_> = targets.chunks(PAGE_TARGETS).map(stage).collect();
+        let pages: Vec<Content> = stream::iter(pages).buffered(8).try_collect().await?;
+        let plan = Plan {
+            action,
+            description: nixie_core::text::one_line(description, 400),
+            total: targets.len(),
+            pages,
+            pace,
+        };
+        self.command(Request::StartJob(plan), reason).await
+    }
+
+    /// The latest jobs, newest first.
+    pub async fn jobs(&self) -> Result<Vec<JobSummary>> {
+        Ok(self.store.jobs(LISTED_JOBS).await?)
+    }
+
+    /// By its id, or by the start of a recent job's.
+    pub async fn job(&self, id: &str) -> Result<JobSummary> {
+        if let Some(job) = self.store.job(id).await? {
+            return Ok(job.value.summary);
+        }
+        let mut recent = self.jobs().await?;
+        recent.retain(|job| job.id.starts_with(id));
+        match <[JobSummary; 1]>::try_from(recent) {
+            Ok([only]) => Ok(self.store.job(&only.id).await?.map_or(only, |job| job.value.summary)),
+            Err(none) if none.is_empty() => Err(invalid(format!("there is no job {id}; see `nixie jobs`"))),
+            Err(_) => Err(invalid(format!("several jobs start with {id}; give more of the id"))),
+        }
+    }
+
+    pub async fn control_job(&self, id: &str, control: Control, reason: &str) -> Result<()> {
+        self.command(Request::ControlJob { job: self.job(id).await?.id, control }, reason).await.map(drop)
+    }
+}

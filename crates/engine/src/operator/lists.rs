@@ -1,0 +1,174 @@
+//! Reads summaries from the index, all shards at once.
+
+use std::collections::{BinaryHeap, HashMap};
+
+use futures::stream::BoxStream;
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use nixie_core::query::Query;
+use nixie_core::record::Summary;
+use nixie_core::time::Time;
+use tokio::sync::mpsc;
+
+use super::{Operator, Result};
+use crate::ports::{Index, Range};
+use crate::store::{Store, decode, keys};
+
+/// Enough from each shard to fill a screen, and small enough to come at once.
+const FIRST_PAGE: usize = 50;
+const BATCH: usize = 1024;
+const BODIES_AT_ONCE: usize = 32;
+
+pub type Summaries = BoxStream<'static, Result<Vec<Summary>>>;
+
+/// Part of a search's result.
+#[derive(Clone, Debug, Default)]
+pub struct Found {
+    pub matches: Vec<Summary>,
+    /// How many records were looked at to find them.
+    pub searched: usize,
+}
+
+pub(super) fn shard_range(open: bool, shard: usize, since: Option<Time>) -> Range {
+    Range { from: since.map(keys::instant), descending: true, ..keys::indexed(Index::Changes, keys::list(open, shard)) }
+}
+
+/// A shard's pages, newest first. A task reads and decodes one page ahead, and ends when the stream is dropped.
+pub(super) fn shard_pages(store: &Store, mut range: Range) -> Summaries {
+    let (pages, mut receiver) = mpsc::channel(1);
+    let store = store.clone();
+    tokio::spawn(async move {
+        range.limit = Some(FIRST_PAGE);
+        while let Ok(place) = pages.reserve().await {
+            let page = async {
+                let page = store.page("records", &range).await?;
+                Ok((
+                    page.items.iter().map(|item| decode("a record", &item.data)).collect::<Result<Vec<_>, _>>()?,
+                    page.next,
+                ))
+            };
+            let page: Result<_> = page.await;
+            (range.after, range.limit) = (page.as_ref().ok().and_then(|(_, next)| next.clone()), None);
+            place.send(page.map(|(summaries, _)| summaries));
+            if range.after.is_none() {
+                break;
+            }
+        }
+    });
+    stream::poll_fn(move |context| receiver.poll_recv(context)).boxed()
+}
+
+impl Operator {
+    /// The records that match, most recently changed first, as they are found. Dropping the stream cancels the search.
+    pub fn search(&self, query: &Query) -> BoxStream<'static, Result<Found>> {
+        let (operator, query) = (self.clone(), std::sync::Arc::new(query.clone()));
+        let by_summary = query.clone();
+        let found = self.candidates(&query).map_ok(move |mut matches| {
+            let searched = matches.len();
+            matches.retain(|summary| by_summary.matches(summary));
+            Found { matches, searched }
+        });
+        if !query.searches_bodies() {
+            return found.boxed();
+        }
+        // In small lots, so that progress shows and a cancel is quick.
+        let lots = found.map_ok(|found| {
+            let passed_over = Found { matches: Vec::new(), searched: found.searched - found.matches.len() };
+            let lots =
+                found.matches.chunks(BODIES_AT_ONCE).map(|lot| Found { matches: lot.to_vec(), searched: lot.len() });
+            stream::iter(lots.chain([passed_over]).map(Ok).collect::<Vec<Result<Found>>>())
+        });
+        let search_bodies = move |lot: Found| {
+            let (operator, query) = (operator.clone(), query.clone());
+            async move { Ok(Found { matches: operator.with_matching_body(lot.matches, &query).await?, ..lot }) }
+        };
+        lots.try_flatten().map_ok(search_bodies).try_buffered(2).boxed()
+    }
+
+    /// Everything that matches, each record once.
+    pub async fn select(&self, query: &Query, mut progress: impl FnMut(usize)) -> Result<Vec<Summary>> {
+        let mut all: Vec<Summary> = Vec::new();
+        let mut search = self.search(query);
+        while let Some(found) = search.try_next().await? {
+            progress(found.searched);
+            all.extend(found.matches);
+        }
+        // A record that changed while the index was being read can be there twice. The newer one came first.
+        let mut seen = HashMap::with_capacity(all.len());
+        let first: Vec<bool> = all.iter().map(|summary| seen.insert(&*summary.id, ()).is_none()).collect();
+        let mut first = first.into_iter();
+        all.retain(|_| first.next().unwrap_or(false));
+        Ok(all)
+    }
+
+    async fn with_matching_body(&self, lot: Vec<Summary>, query: &Query) -> Result<Vec<Summary>> {
+        let records = self.store.records(lot.iter().map(|summary| &*summary.id)).await?;
+        let matches = lot.iter().map(async |summary| match records.get(&*summary.id) {
+            Some(Ok(record)) => Ok(query.matches_body(&self.store.text(&summary.id, &record.value.detail.body).await?)),
+            Some(Err(unreadable)) => Err(unreadable.clone()),
+            None => Ok(false),
+        });
+        let matches = futures::future::try_join_all(matches.collect::<Vec<_>>()).await?;
+        Ok(lot.into_iter().zip(matches).filter_map(|(summary, matches)| matches.then_some(summary)).collect())
+    }
+
+    /// Those that exist, in the order given, read consistently.
+    pub async fn summaries(&self, ids: &[String]) -> Result<Vec<Summary>> {
+        let mut summaries = Vec::new();
+        for ids in ids.chunks(2000) {
+            let mut records = self.store.records(ids.iter().map(String::as_str)).await?;
+            for record in ids.iter().filter_map(|id| records.remove(id)) {
+                summaries.push(record?.value.summary);
+            }
+        }
+        Ok(summaries)
+    }
+
+    fn candidates(&self, query: &Query) -> Summaries {
+        if let Some(ids) = query.ids() {
+            let (operator, ids) = (self.clone(), ids.to_vec());
+            return stream::once(async move { operator.summaries(&ids).await }).boxed();
+        }
+        let lists =
+            [(true, query.wants_open()), (false, query.wants_closed())].into_iter().filter(|(_, wanted)| *wanted);
+        // `since:` is by the failing function's clock and the index by capture's, which can be a little behind.
+        let since = query.earliest().map(|time| time - nixie_core::time::MINUTE);
+        let ranges = lists.flat_map(|(open, _)| (0..keys::SHARDS).map(move |shard| shard_range(open, shard, since)));
+        merged(ranges.map(|range| shard_pages(&self.store, range)).collect()).boxed()
+    }
+}
+
+struct Merge {
+    shards: Vec<(Summaries, std::vec::IntoIter<Summary>)>,
+    /// The time of each shard's next summary.
+    heads: BinaryHeap<(Time, usize)>,
+    /// Shards that need their next page before anything more can be put in order.
+    drained: Vec<usize>,
+}
+
+fn merged(shards: Vec<Summaries>) -> impl Stream<Item = Result<Vec<Summary>>> {
+    let drained = (0..shards.len()).collect();
+    let shards = shards.into_iter().map(|pages| (pages, Vec::new().into_iter())).collect();
+    stream::try_unfold(Merge { shards, heads: BinaryHeap::new(), drained }, |mut merge| async move {
+        while let Some(at) = merge.drained.pop() {
+            let (pages, page) = &mut merge.shards[at];
+            if let Some(next) = pages.try_next().await? {
+                match next.first() {
+                    Some(head) => merge.heads.push((head.changed_at, at)),
+                    None => merge.drained.push(at),
+                }
+                *page = next.into_iter();
+            }
+        }
+        let mut batch = Vec::new();
+        while merge.drained.is_empty() && batch.len() < BATCH {
+            let Some((_, at)) = merge.heads.pop() else { break };
+            let page = &mut merge.shards[at].1;
+            batch.extend(page.next());
+            match page.as_slice().first() {
+                Some(head) => merge.heads.push((head.changed_at, at)),
+                None => merge.drained.push(at),
+            }
+        }
+        Ok((!batch.is_empty()).then_some((batch, merge)))
+    })
+}

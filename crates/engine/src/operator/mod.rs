@@ -1,0 +1,149 @@
+//! The operations that the CLI and the TUI share. They read the table and send commands; they write no record.
+//!
+//! [`lists`] and [`feed`] read summaries, [`dossier`] one record, [`actions`] and [`jobs`] change records, [`import`]
+//! drains a queue, and [`admin`] has the config, routes, quarantine and producing.
+
+mod actions;
+mod admin;
+mod dossier;
+mod feed;
+mod import;
+mod jobs;
+mod lists;
+
+use std::time::Duration;
+
+use nixie_core::command::{Command, Receipt, Request};
+use nixie_core::format;
+use nixie_core::message::Message;
+use nixie_core::record::Refusal;
+use nixie_core::time::Time;
+
+pub use self::actions::Preview;
+pub use self::admin::{AccessReport, RouteStatus};
+pub use self::dossier::Dossier;
+pub use self::feed::{Feed, Update};
+pub use self::import::{ImportProgress, Imported};
+pub use self::jobs::in_sending_order;
+pub use self::lists::{Found, Summaries};
+pub use crate::decide::repair_rules;
+use crate::fault::Fault;
+use crate::ports::Ports;
+use crate::retry::Retry;
+use crate::store::Store;
+
+/// How long to wait for the resend function's answer.
+const PATIENCE: Duration = Duration::from_secs(90);
+/// Where operators may put what is too large for a command.
+const STAGED: &str = "staged";
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error(transparent)]
+    Fault(#[from] Fault),
+    #[error("nixie is in read-only mode; start it without --read-only to change anything")]
+    ReadOnly,
+    #[error(
+        "the command is queued, but the resend function has not answered; it will still be carried out once. Run `nixie doctor`"
+    )]
+    Unanswered,
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+fn invalid(why: impl Into<String>) -> Error {
+    Refusal::Invalid(why.into()).into()
+}
+
+#[derive(Clone)]
+pub struct Operator {
+    store: Store,
+    name: String,
+    read_only: bool,
+}
+
+impl Operator {
+    pub fn new(ports: Ports) -> Operator {
+        let retry = Retry::for_operator(ports.clock.clone());
+        Operator { store: Store::new(ports, retry), name: String::new(), read_only: false }
+    }
+
+    /// The readable name that goes on the record beside the AWS principal.
+    pub fn named(self, name: impl Into<String>) -> Operator {
+        Operator { name: name.into(), ..self }
+    }
+
+    pub fn read_only(self, read_only: bool) -> Operator {
+        Operator { read_only, ..self }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.read_only
+    }
+
+    pub fn now(&self) -> Time {
+        self.store.now()
+    }
+
+    pub fn ports(&self) -> &Ports {
+        &self.store.ports
+    }
+
+    /// Every operation that changes anything gets the store from here.
+    fn writer(&self) -> Result<&Store> {
+        if self.read_only { Err(Error::ReadOnly) } else { Ok(&self.store) }
+    }
+
+    /// Queues a command and gives its id. From here on it takes effect with or without this client.
+    async fn submit(&self, request: Request, reason: &str) -> Result<String> {
+        let store = self.writer()?;
+        let command = Command {
+            id: store.ports.clock.new_id(),
+            sender_name: self.name.clone(),
+            reason: reason.trim().into(),
+            request,
+        };
+        let message = Message::new(format::encode(&command));
+        message
+            .check(nixie_core::message::MAX_BYTES)
+            .map_err(|why| invalid(format!("the command cannot be sent: {why}")))?;
+        store.enqueue(&store.ports.urls.resend, message).await?;
+        Ok(command.id)
+    }
+
+    async fn answer(&self, command: &str) -> Result<()> {
+        match self.wait_for(PATIENCE, || self.store.receipt(command)).await? {
+            Some(Receipt { refusal: Some(refusal), .. }) => Err(refusal.into()),
+            Some(_) => Ok(()),
+            None => Err(Error::Unanswered),
+        }
+    }
+
+    async fn command(&self, request: Request, reason: &str) -> Result<String> {
+        let id = self.submit(request, reason).await?;
+        self.answer(&id).await.map(|()| id)
+    }
+
+    /// Looks often at first, when an answer is likeliest, and then less.
+    async fn wait_for<T, F: Future<Output = Result<Option<T>, Fault>>>(
+        &self,
+        patience: Duration,
+        look: impl Fn() -> F,
+    ) -> Result<Option<T>> {
+        let started = self.now();
+        loop {
+            let waited = self.now().since(started);
+            tokio::time::sleep((waited / 8).clamp(Duration::from_millis(20), Duration::from_secs(1))).await;
+            match look().await? {
+                None if waited < patience => {}
+                found => return Ok(found),
+            }
+        }
+    }
+}

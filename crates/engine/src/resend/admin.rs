@@ -1,0 +1,121 @@
+//! Commands about routes, imports and the quarantine.
+
+use futures::{StreamExt, stream};
+use nixie_core::content::Content;
+use nixie_core::ledger::{Ending, Verdict};
+use nixie_core::mark::{Internal, Ticket};
+use nixie_core::message::Received;
+use nixie_core::record::{Act, Refusal};
+use nixie_core::text::suggestion;
+
+use super::{Work, raced, read_command};
+use crate::capture::{Import, apply_mark, capture, keep_dead_letter};
+use crate::fault::{Fault, FaultKind, Result};
+use crate::metrics::Metric;
+use crate::quarantine::{self, Quarantined};
+use crate::retry::Halt;
+use crate::send::Parcel;
+use crate::stage::StageName;
+
+impl Work<'_> {
+    pub(super) async fn switch_route(&self, route: &str, pause: bool, act: &Act) -> Result<(), Halt> {
+        if !self.config.routes.contains_key(route) {
+            let names: Vec<_> = self.config.routes.keys().map(String::as_str).collect();
+            return self
+                .refuse(act, Refusal::Invalid(format!("there is no such route; {}", suggestion(route, &names))))
+                .await;
+        }
+        let mut health = self.store.health(route).await?;
+        health.value.paused = pause.then(|| act.clone());
+        if !pause {
+            // The person knows that it is worth trying now. It is still one probe that tries.
+            health.value.claim_probe(act.at);
+        }
+        let what = format!("{} route {route}", if pause { "paused" } else { "resumed" });
+        if !self.store.save_health(route, &mut health, self.store.logged(what, act)).await? {
+            return Err(raced());
+        }
+        if !pause {
+            // A head start only: the sweep would release them within the minute.
+            self.release_waiting(act.at + std::time::Duration::from_secs(2)).await;
+        }
+        Ok(())
+    }
+
+    /// The client has deleted these from their queue, so each must end up in a record or in quarantine.
+    pub(super) async fn import(&self, messages: &Content, return_to: Option<&str>, act: &Act) -> Result<(), Halt> {
+        let letters: Vec<Received> = serde_json::from_str(&self.store.unpack(messages).await?)
+            .map_err(|_| Fault::invalid("the imported messages cannot be read"))?;
+        if letters.iter().any(|letter| self.store.ports.urls.is_own(&letter.queue_arn)) {
+            return self.refuse(act, Refusal::Invalid("nixie's own queues cannot be imported".into())).await;
+        }
+        let keep = async |at: usize| match keep_dead_letter(
+            self.invocation,
+            &self.config,
+            &letters[at],
+            Some(Import { act, return_to }),
+        )
+        .await
+        {
+            Err(fault) if fault.kind == FaultKind::Invalid => {
+                self.invocation.metrics.add(Metric::Quarantined, 1);
+                quarantine::set_aside(self.store, StageName::Capture, &letters[at], &fault.message).await.map(drop)
+            }
+            kept => kept,
+        };
+        let kept: Vec<_> = stream::iter(0..letters.len()).map(keep).buffer_unordered(16).collect().await;
+        kept.into_iter().collect::<Result<()>>()?;
+        self.store.put("the receipt", &[self.store.receipt_put(&act.command, None)]).await?;
+        Ok(())
+    }
+
+    pub(super) async fn restore_quarantined(&self, key: &str, act: &Act) -> Result<(), Halt> {
+        let restored = async {
+            let kept = quarantine::read(self.store, key).await?;
+            self.bring_back(&kept.ok_or_else(|| Fault::invalid("it is not in quarantine"))?).await
+        };
+        match restored.await {
+            Err(Halt::Fault(fault)) if fault.kind == FaultKind::Invalid => {
+                return self.refuse(act, Refusal::Invalid(fault.message)).await;
+            }
+            other => other?,
+        }
+        self.store.delete_blob(key).await?;
+        self.store.put("the log", &self.store.logged(format!("restored {key}"), act)).await?;
+        Ok(())
+    }
+
+    async fn bring_back(&self, kept: &Quarantined) -> Result<(), Halt> {
+        let received = &kept.received;
+        match kept.stage {
+            StageName::Capture => Ok(capture(self.invocation, &self.config, received).await?),
+            StageName::Resend => {
+                // It is obeyed in its first sender's name.
+                let command = read_command(received)?;
+                let receipt = self.store.receipt(&command.id).await?;
+                Box::pin(self.obey(&command, received, receipt)).await
+            }
+            // Its record is still `resending`, and the sweep makes new tickets.
+            StageName::Send if matches!(Ticket::read(&received.message), Some(Ok(_))) => Ok(()),
+            // Nobody knows how far it got, and its ledger entry may have expired, so a person has to decide.
+            StageName::Send => {
+                let parcel = Parcel::first(received);
+                let reason = format!("Restored from quarantine, where it was put because {}", kept.why);
+                let ending = Ending { verdict: Verdict::Unknown, at: self.store.now(), reason, status: None };
+                let mut mark = parcel.mark(self.store, received, ending).await?;
+                let route = self.config.route_for(&parcel.message_type);
+                if let Some(entry) =
+                    self.store.entry(&parcel.id, 0).await?.filter(|entry| entry.value.fingerprint == parcel.fingerprint)
+                {
+                    (mark.progress, mark.calls, mark.snapshot) =
+                        (entry.value.progress, entry.value.calls, entry.value.snapshot);
+                }
+                mark.route = route.map(|route| route.name.clone());
+                mark.progress.pin = mark.progress.pin.or(route.map(nixie_core::ledger::Pin::of));
+                let step = mark.progress.remaining().next().cloned();
+                mark.progress.in_doubt = Some(step.unwrap_or_default());
+                Ok(apply_mark(self.invocation, &self.config, &mark).await?)
+            }
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! The resend function: the only writer that operators can reach. It checks each command and writes the history.
+//!
+//! [`single`] acts on one record and [`job`] on many. [`dispatch`] gets a resend under way, [`sweep`] finds what nobody
+//! is carrying on, and [`admin`] has the commands that are about routes, imports and the quarantine.
+
+mod admin;
+mod dispatch;
+mod flight;
+mod job;
+mod single;
+mod sweep;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use nixie_core::command::{Command, Receipt, Request};
+use nixie_core::config::Config;
+use nixie_core::message::Received;
+use nixie_core::record::{Act, Refusal};
+use nixie_core::text::{clip, one_line};
+use nixie_core::time::Time;
+
+use crate::config_cache::ConfigCache;
+use crate::fault::{Fault, Result};
+use crate::metrics::Counts;
+use crate::ports::{Ports, QueueInfo};
+use crate::retry::Halt;
+use crate::stage::{Invocation, Stage, StageName};
+use crate::store::{Store, decode};
+
+const MAX_COMMAND_ID_BYTES: usize = 100;
+
+pub struct ResendStage {
+    ports: Ports,
+    config: ConfigCache,
+}
+
+/// What the work on one command shares.
+struct Work<'a> {
+    invocation: &'a Invocation,
+    store: &'a Store,
+    config: Arc<Config>,
+    /// Return queues that have been looked at, by the name that they were asked for under.
+    destinations: tokio::sync::Mutex<BTreeMap<String, Result<(String, QueueInfo)>>>,
+}
+
+impl ResendStage {
+    pub fn new(ports: Ports) -> ResendStage {
+        ResendStage { ports, config: ConfigCache::default() }
+    }
+
+    /// Each invocation reads the config afresh: a policy that was tightened a moment ago already holds.
+    async fn work<'a>(&self, invocation: &'a Invocation) -> Result<Work<'a>> {
+        let config = self.config.read_since(&invocation.store, invocation.started).await?;
+        Ok(Work { invocation, store: &invocation.store, config, destinations: Default::default() })
+    }
+
+    /// Whatever it cannot do now is still there for the next one, so its faults are counted and not raised.
+    pub async fn sweep(&self, deadline: Time) -> SweepReport {
+        let invocation = Invocation::new(&self.ports, deadline);
+        let faults = match self.work(&invocation).await {
+            Ok(work) => work.sweep().await,
+            Err(fault) => vec![fault],
+        };
+        faults.iter().for_each(|fault| tracing::error!(error = fault.message, "the sweep met a fault"));
+        SweepReport { faults, metrics: invocation.metrics.take() }
+    }
+}
+
+pub struct SweepReport {
+    pub faults: Vec<Fault>,
+    pub metrics: Counts,
+}
+
+#[async_trait]
+impl Stage for ResendStage {
+    fn name(&self) -> StageName {
+        StageName::Resend
+    }
+
+    fn ports(&self) -> &Ports {
+        &self.ports
+    }
+
+    async fn handle(&self, invocation: &Invocation, received: &Received) -> Result<(), Halt> {
+        let command = read_command(received)?;
+        let (work, receipt) = futures::try_join!(self.work(invocation), invocation.store.receipt(&command.id))?;
+        work.obey(&command, received, receipt).await
+    }
+}
+
+fn read_command(received: &Received) -> Result<Command> {
+    let command: Command = decode("the command", &received.message.body)?;
+    let id_fits = command.id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    if !id_fits || !(1..=MAX_COMMAND_ID_BYTES).contains(&command.id.len()) {
+        return Err(Fault::invalid("a command's id must be up to 100 letters, digits, `-` and `_`"));
+    }
+    Ok(command)
+}
+
+impl Work<'_> {
+    /// With a receipt, the command has been decided already, and only what follows from it can be left to do.
+    async fn obey(&self, command: &Command, received: &Received, receipt: Option<Receipt>) -> Result<(), Halt> {
+        if receipt.as_ref().is_some_and(|receipt| receipt.refusal.is_some()) {
+            return Ok(());
+        }
+        let accepted = receipt.is_some();
+        let act = Act {
+            at: self.store.now(),
+            principal: received.sender.clone(),
+            name: one_line(&command.sender_name, 256),
+            // One byte over is enough for the length to be refused.
+            reason: clip(&command.reason, nixie_core::command::MAX_REASON_BYTES + 1).into_owned(),
+            command: command.id.clone(),
+        };
+        match &command.request {
+            Request::OnRecord { target, action } if accepted => self.finish_on_record(target, action).await,
+            Request::OnRecord { target, action } => self.act_on_record(target, action, &act).await,
+            Request::StartJob(_) if accepted => self.drive(&command.id, &command.id).await,
+            Request::StartJob(plan) => self.start_job(plan, &act).await,
+            Request::ControlJob { job, control } if !accepted => self.control_job(job, *control, &act).await,
+            Request::ControlJob { job, .. } | Request::AdvanceJob { job } => self.drive(job, &command.id).await,
+            _ if accepted => Ok(()),
+            Request::PauseRoute { route } => self.switch_route(route, true, &act).await,
+            Request::ResumeRoute { route } => self.switch_route(route, false, &act).await,
+            Request::ImportMessages { messages, return_to } => self.import(messages, return_to.as_deref(), &act).await,
+            Request::RestoreQuarantined { key } => self.restore_quarantined(key, &act).await,
+        }
+    }
+
+    async fn refuse(&self, act: &Act, refusal: Refusal) -> Result<(), Halt> {
+        tracing::info!(command = act.command, principal = act.principal, "refused");
+        let written = self.store.put("the receipt", &[self.store.receipt_put(&act.command, Some(refusal))]).await?;
+        if written { Ok(()) } else { Err(raced()) }
+    }
+}
+
+/// Something changed between a read and a write. The command comes straight back, and starts again from its receipt.
+fn raced() -> Halt {
+    Halt::Wait(std::time::Duration::ZERO)
+}

@@ -1,0 +1,94 @@
+//! This instance's view of the routes' health, and its changes to it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use nixie_core::config::Route;
+use nixie_core::health::{Admission, Health, Trouble, TroubleKind};
+use nixie_core::time::Time;
+use parking_lot::Mutex;
+
+use crate::fault::Result;
+use crate::store::{RACES, Stamped, Store};
+
+const MAX_AGE: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Breakers {
+    healths: Mutex<BTreeMap<String, Stamped<Health>>>,
+    /// When the view was read. Its lock also keeps this instance's writes from racing each other.
+    read_at: tokio::sync::Mutex<Option<Time>>,
+    answered_at: Mutex<BTreeMap<String, Time>>,
+}
+
+impl Breakers {
+    pub async fn refresh(&self, store: &Store) -> Result<()> {
+        let mut read_at = self.read_at.lock().await;
+        if read_at.is_none_or(|at| store.now().since(at) >= MAX_AGE) {
+            let healths = store.healths().await.map_err(|fault| crate::fault::Fault::passing(fault.message))?;
+            (*self.healths.lock(), *read_at) = (healths, Some(store.now()));
+        }
+        Ok(())
+    }
+
+    pub fn health(&self, route: &Route) -> Health {
+        self.healths.lock().get(&route.name).map(|health| health.value.clone()).unwrap_or_default()
+    }
+
+    pub async fn claim_probe(&self, store: &Store, route: &Route, until: Time) -> bool {
+        self.change(store, route, |health| {
+            if health.admission(store.now()) == Admission::Probe {
+                health.claim_probe(until);
+            }
+        })
+        .await
+    }
+
+    pub async fn knock_failed(&self, store: &Store, route: &Route) {
+        self.change(store, route, |health| health.probe_failed(store.now(), TroubleKind::Unavailable, &route.retries))
+            .await;
+    }
+
+    pub async fn answered(&self, store: &Store, route: &Route) {
+        self.answered_at.lock().insert(route.name.clone(), store.now());
+        if self.health(route).failures > 0 {
+            self.change(store, route, Health::answered).await;
+        }
+    }
+
+    /// `began` is when the failed call started. If the service has answered another call since, it is not down.
+    pub async fn failed(&self, store: &Store, route: &Route, trouble: Trouble, was_probe: bool, began: Time) {
+        let answered_since = self.answered_at.lock().get(&route.name).is_some_and(|at| *at > began);
+        if !answered_since || was_probe || trouble.kind == TroubleKind::Unauthorized {
+            self.change(store, route, |health| health.failed(trouble.clone(), was_probe, &route.retries)).await;
+        }
+    }
+
+    /// Says whether it changed the table. No promise rests on the breaker, so a fault here fails no message.
+    async fn change(&self, store: &Store, route: &Route, change: impl Fn(&mut Health)) -> bool {
+        let _one_at_a_time = self.read_at.lock().await;
+        let mut health = self.healths.lock().get(&route.name).cloned().unwrap_or_default();
+        // The outcome of a call is waiting to be recorded, and must keep its share of the time.
+        let store = Store::new(store.ports.clone(), store.retry.brief());
+        let written: Result<bool> = async {
+            for _ in 0..RACES {
+                let before = health.value.clone();
+                change(&mut health.value);
+                if health.value == before {
+                    break;
+                }
+                if store.save_health(&route.name, &mut health, Vec::new()).await? {
+                    return Ok(true);
+                }
+                health = store.health(&route.name).await?;
+            }
+            Ok(false)
+        }
+        .await;
+        self.healths.lock().insert(route.name.clone(), health);
+        written.unwrap_or_else(|fault| {
+            tracing::warn!(route = route.name, error = fault.message, "the route's health was not recorded");
+            false
+        })
+    }
+}

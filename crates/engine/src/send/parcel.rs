@@ -1,0 +1,126 @@
+//! What a message on the send queue stands for: itself, or the record that its ticket names.
+
+use std::borrow::Cow;
+
+use nixie_core::format::FormatError;
+use nixie_core::ledger::{Calls, Ending, Progress};
+use nixie_core::mark::{Internal, Mark, Ticket, fingerprint};
+use nixie_core::message::{ID_ATTRIBUTE, Received, TYPE_ATTRIBUTE, check_id};
+use nixie_core::record::{Record, State, body_folder};
+use nixie_core::text::{clip, digest};
+use nixie_core::time::Time;
+
+use crate::capture::pack_arrival;
+use crate::fault::{Fault, Result};
+use crate::store::{Slot, Store};
+
+pub struct Parcel<'a> {
+    pub id: String,
+    pub generation: u32,
+    pub key_generation: u32,
+    pub fingerprint: String,
+    pub message_type: String,
+    pub body: Cow<'a, str>,
+    pub unrendered: bool,
+    pub progress: Progress,
+    pub sent_at: Time,
+    /// Why it cannot go to any route.
+    pub objection: Option<String>,
+    /// The record no longer waits for this generation, so no call may be made for it.
+    pub superseded: bool,
+}
+
+impl<'a> Parcel<'a> {
+    /// `None` for a ticket that has nothing left to do.
+    pub async fn of(store: &Store, received: &'a Received) -> Result<Option<Parcel<'a>>> {
+        let ticket = match Ticket::read(&received.message) {
+            Some(Ok(ticket)) => ticket,
+            Some(Err(newer @ FormatError::Newer(_))) => return Err(Fault::unreadable("the ticket")(newer)),
+            _ => return Ok(Some(Parcel::first(received))),
+        };
+        let is_ours = |record: &Record| {
+            record.detail.origin.is_none() && (1..=record.detail.generation).contains(&ticket.generation)
+        };
+        match store.slot(&ticket.record).await? {
+            Slot::Purged(_) => Ok(None),
+            Slot::Record(record) if is_ours(&record.value) => {
+                let current = record.value.detail.generation == ticket.generation;
+                if current { Parcel::resent(store, record.value).await.map(Some) } else { Ok(None) }
+            }
+            // It only looks like a ticket, so it is a message like any other.
+            _ => Ok(Some(Parcel::first(received))),
+        }
+    }
+
+    pub fn first(received: &'a Received) -> Parcel<'a> {
+        let message = &received.message;
+        let message_type = message.attribute(TYPE_ATTRIBUTE).unwrap_or_default();
+        let own_id = message.attributes.get(ID_ATTRIBUTE).map(|attribute| {
+            let id = attribute.text().unwrap_or_default();
+            check_id(id).map(|()| id)
+        });
+        Parcel {
+            id: own_id.clone().and_then(Result::ok).unwrap_or(&received.id).into(),
+            generation: 0,
+            key_generation: 0,
+            fingerprint: fingerprint(message_type, &message.body),
+            message_type: clip(message_type, 256).into_owned(),
+            body: Cow::Borrowed(&message.body),
+            unrendered: true,
+            progress: Progress::default(),
+            sent_at: received.sent_at,
+            objection: own_id
+                .and_then(Result::err)
+                .map(|why| format!("The {ID_ATTRIBUTE} attribute cannot be used: {why}")),
+            superseded: false,
+        }
+    }
+
+    async fn resent(store: &Store, record: Record) -> Result<Parcel<'a>> {
+        let Record { summary, detail } = record;
+        let superseded = summary.state != State::Resending;
+        Ok(Parcel {
+            body: if superseded { "".into() } else { store.text(&summary.id, &detail.body).await?.into() },
+            id: summary.id.into(),
+            generation: detail.generation,
+            key_generation: detail.key_generation,
+            fingerprint: detail.fingerprint,
+            message_type: summary.message_type.to_string(),
+            unrendered: detail.unrendered,
+            progress: detail.progress,
+            sent_at: detail.sent_at,
+            objection: None,
+            superseded,
+        })
+    }
+
+    pub fn folder(&self) -> String {
+        body_folder(&self.id, &self.fingerprint)
+    }
+
+    /// The fingerprint is in it so that a second message under the same id is never taken for a repeat of the first.
+    pub fn idempotency_key(&self, step: &str) -> String {
+        digest(&[&self.id, &self.fingerprint, &self.key_generation.to_string(), step])
+    }
+
+    /// A mark with the message's identity and, for a first send, the message itself.
+    pub async fn mark(&self, store: &Store, received: &Received, ending: Ending) -> Result<Mark> {
+        Ok(Mark {
+            id: self.id.clone(),
+            generation: self.generation,
+            fingerprint: self.fingerprint.clone(),
+            message_type: self.message_type.clone(),
+            route: None,
+            ending,
+            calls: Calls::default(),
+            progress: Progress::default(),
+            not_before: Time(0),
+            snapshot: None,
+            arrival: if self.generation == 0 {
+                Some(pack_arrival(store, &self.folder(), received).await?)
+            } else {
+                None
+            },
+        })
+    }
+}

@@ -1,0 +1,198 @@
+//! Runs a batch: each message on its own, and none acknowledged unless it was finished or durably set aside.
+
+use std::collections::HashSet;
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::FutureExt;
+use futures::future::join_all;
+use nixie_core::backoff::backoff;
+use nixie_core::mark::{AccessCheck, Internal};
+use nixie_core::message::{QueueName, Received, same_queue};
+use nixie_core::time::{DAY, MINUTE, Time};
+use serde::{Deserialize, Serialize};
+
+use crate::fault::{Fault, FaultKind};
+use crate::metrics::{Counts, Metric, Metrics};
+use crate::ports::{Ports, QueueUrls};
+use crate::retry::{Halt, Retry};
+use crate::store::Store;
+use crate::{access, quarantine};
+
+/// A message that still meets faults at this age is set aside, a day before SQS would delete it.
+const OLDEST: Duration = DAY.saturating_mul(13);
+/// How far two instances' clocks may disagree without one taking the other's live claim for a lapsed one.
+const CLOCK_SKEW: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StageName {
+    Send,
+    Capture,
+    Resend,
+}
+
+impl StageName {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            StageName::Send => "send",
+            StageName::Capture => "capture",
+            StageName::Resend => "resend",
+        }
+    }
+
+    pub fn queue(self, urls: &QueueUrls) -> &str {
+        match self {
+            StageName::Send => &urls.send,
+            StageName::Capture => &urls.capture,
+            StageName::Resend => &urls.resend,
+        }
+    }
+}
+
+#[async_trait]
+pub trait Stage: Send + Sync {
+    fn name(&self) -> StageName;
+    fn ports(&self) -> &Ports;
+    /// `Ok` means that the message may be deleted.
+    async fn handle(&self, invocation: &Invocation, received: &Received) -> Result<(), Halt>;
+
+    /// What this stage in particular needs and cannot reach.
+    async fn access_problems(&self, _invocation: &Invocation) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// One run of a function. Nothing in it outlives the run.
+pub struct Invocation {
+    pub store: Store,
+    pub metrics: Metrics,
+    pub started: Time,
+    pub deadline: Time,
+}
+
+impl Invocation {
+    pub fn new(ports: &Ports, deadline: Time) -> Invocation {
+        let started = ports.clock.now();
+        // The rest is for hiding the unfinished messages and answering Lambda.
+        let work_until = deadline - (deadline.since(started) / 20).min(Duration::from_secs(2));
+        let store = Store::new(ports.clone(), Retry::until(ports.clock.clone(), work_until));
+        Invocation { store, metrics: Metrics::default(), started, deadline }
+    }
+
+    /// When this invocation is certainly over, by anyone's clock.
+    pub fn lease_end(&self) -> Time {
+        self.deadline + CLOCK_SKEW
+    }
+
+    /// The timeout to give an HTTP call now, if there is time left to make it and record it.
+    pub fn time_for_call(&self, wanted: Duration) -> Option<Duration> {
+        let timeout = wanted.min(longest_call(self.deadline.since(self.started)));
+        let reserve = reserve(self.deadline.since(self.started));
+        (self.store.now() + timeout + reserve <= self.deadline).then_some(timeout)
+    }
+}
+
+fn reserve(function_timeout: Duration) -> Duration {
+    (function_timeout / 6).min(Duration::from_secs(6))
+}
+
+/// The longest that an HTTP call can be given, whatever its route asks for.
+pub fn longest_call(function_timeout: Duration) -> Duration {
+    function_timeout - reserve(function_timeout) * 2
+}
+
+/// One record of a Lambda event.
+pub struct Input {
+    pub received: Received,
+    /// The record could not be understood, and `received` holds it raw.
+    pub unreadable: bool,
+}
+
+impl From<Received> for Input {
+    fn from(received: Received) -> Input {
+        Input { received, unreadable: false }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct BatchReport {
+    /// The SQS ids of the messages that must stay in the queue.
+    pub unfinished: Vec<String>,
+    pub metrics: Counts,
+}
+
+pub async fn run_batch(stage: &dyn Stage, batch: &[Input], deadline: Time) -> BatchReport {
+    let invocation = Invocation::new(stage.ports(), deadline);
+    let own = batch.iter().map(|input| &input.received).filter(|received| is_own(stage, received));
+    let oldest = own.map(|received| invocation.started.since(received.sent_at)).max().unwrap_or_default();
+    invocation.metrics.add(Metric::OldestMessageAge, oldest.as_secs());
+
+    let waits = join_all(batch.iter().map(|input| run_one(stage, &invocation, input))).await;
+    let mut stopped_groups = HashSet::new();
+    let mut unfinished = Vec::new();
+    for (Input { received, .. }, wait) in batch.iter().zip(waits) {
+        // In a FIFO queue nothing may be deleted ahead of an earlier message of its group.
+        let group = received.sequence.as_ref().and(received.message.group.as_ref());
+        if wait.is_some() || group.is_some_and(|group| stopped_groups.contains(group)) {
+            stopped_groups.extend(group);
+            unfinished.push((received, wait.unwrap_or_default()));
+        }
+    }
+    let retry = Retry::until(stage.ports().clock.clone(), deadline - Duration::from_millis(200));
+    join_all(unfinished.iter().map(|(received, wait)| hide(stage.ports(), &retry, received, *wait))).await;
+    let unfinished = unfinished.into_iter().map(|(received, _)| received.id.clone()).collect();
+    BatchReport { unfinished, metrics: invocation.metrics.take() }
+}
+
+fn is_own(stage: &dyn Stage, received: &Received) -> bool {
+    same_queue(&received.queue_arn, stage.name().queue(&stage.ports().urls))
+}
+
+/// How long the message must wait in its queue, if it is not finished.
+async fn run_one(stage: &dyn Stage, invocation: &Invocation, input: &Input) -> Option<Duration> {
+    let (received, store) = (&input.received, &invocation.store);
+    let work = async {
+        match AccessCheck::read(&received.message) {
+            _ if input.unreadable => {
+                Err(Fault::invalid("the Lambda event's record is not in the form that SQS gives").into())
+            }
+            Some(Ok(check)) if is_own(stage, received) => Ok(access::run(stage, invocation, &check).await?),
+            _ => stage.handle(invocation, received).await,
+        }
+    };
+    // Every call has its own bound. This one is for whatever waits between them.
+    let bounded = tokio::time::timeout(store.retry.remaining(), AssertUnwindSafe(work).catch_unwind());
+    let mut fault = match bounded.await {
+        Ok(Ok(Ok(()))) => return None,
+        Ok(Ok(Err(Halt::Wait(wait)))) => return Some(wait),
+        Ok(Ok(Err(Halt::Fault(fault)))) => fault,
+        Ok(Err(_)) => Fault::invalid("nixie panicked on this message; please report it"),
+        Err(_) => Fault::passing("the invocation ran out of time"),
+    };
+    if fault.kind == FaultKind::Invalid || store.now().since(received.sent_at) > OLDEST {
+        match quarantine::set_aside(store, stage.name(), received, &fault.message).await {
+            Ok(key) => {
+                invocation.metrics.add(Metric::Quarantined, 1);
+                tracing::error!(sqs_id = received.id, key, error = fault.message, "quarantined");
+                return None;
+            }
+            Err(worse) => fault = worse,
+        }
+    }
+    tracing::warn!(sqs_id = received.id, error = fault.message, "will try again");
+    let earlier_waits = received.receive_count.saturating_sub(1);
+    Some(backoff(Duration::from_secs(2), MINUTE * 5, earlier_waits, store.ports.clock.jitter()))
+}
+
+/// If this fails, the message still comes back, after the queue's own visibility timeout.
+async fn hide(ports: &Ports, retry: &Retry, received: &Received, wait: Duration) {
+    let Ok(queue) = QueueName::parse(&received.queue_arn) else { return };
+    let (url, wait) = (ports.urls.url_of(&queue), Duration::from_secs(wait.as_secs_f64().ceil() as u64));
+    if let Err(fault) =
+        retry.step("delay the message", || ports.queues.hide(&url, &received.receipt_handle, wait)).await
+    {
+        tracing::warn!(sqs_id = received.id, error = fault.message, "will wait for the queue's own timeout");
+    }
+}

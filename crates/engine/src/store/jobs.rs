@@ -1,0 +1,46 @@
+//! Jobs.
+
+use nixie_core::format;
+use nixie_core::job::{Job, JobSummary, STALE_AFTER};
+
+use super::{Stamped, Store, decode, keys};
+use crate::fault::Result;
+use crate::ports::{Index, Item, Key, Put, Range};
+
+impl Store {
+    pub async fn job(&self, id: &str) -> Result<Option<Stamped<Job>>> {
+        let Some(item) = self.get("the job", &keys::job(&nixie_core::text::clip(id, 100))).await? else {
+            return Ok(None);
+        };
+        let job =
+            Job { summary: decode("a job", &item.data)?, work: decode("a job", &item.detail.unwrap_or_default())? };
+        Ok(Some(Stamped { value: job, stamp: Some(item.stamp) }))
+    }
+
+    pub async fn save_job(&self, job: &mut Stamped<Job>, others: Vec<Put>) -> Result<bool> {
+        job.value.summary.changed_at = self.now();
+        let Job { summary, work } = &job.value;
+        let sorted_by = |time| format!("{}#{}", keys::instant(time), summary.id);
+        let item = Item {
+            detail: Some(format::encode(work)),
+            changes: Some(Key::new(keys::JOBS, sorted_by(summary.act.at))),
+            work: (!summary.is_still()).then(|| Key::new(keys::ACTIVE_JOBS, sorted_by(summary.changed_at))),
+            ..self.item(keys::job(&summary.id), summary)
+        };
+        self.replace("the job", job, item, others).await
+    }
+
+    /// The newest first.
+    pub async fn jobs(&self, limit: usize) -> Result<Vec<JobSummary>> {
+        self.read_all(
+            "jobs",
+            Range { descending: true, limit: Some(limit), ..keys::indexed(Index::Changes, keys::JOBS) },
+        )
+        .await
+    }
+
+    pub async fn stale_jobs(&self) -> Result<Vec<JobSummary>> {
+        let to = Some(keys::instant(self.now() - STALE_AFTER));
+        self.read_all("stale jobs", Range { to, ..keys::indexed(Index::Work, keys::ACTIVE_JOBS) }).await
+    }
+}

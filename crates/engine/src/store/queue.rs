@@ -1,0 +1,79 @@
+//! Putting messages on queues.
+
+use futures::future::try_join_all;
+use nixie_core::message::{MAX_BYTES, Message, QueueName, queue_name};
+use parking_lot::Mutex;
+
+use super::Store;
+use crate::fault::{Fault, FaultKind, Result};
+use crate::ports::QueueInfo;
+
+impl Store {
+    /// Gives the message's SQS id.
+    pub async fn enqueue(&self, url: &str, message: Message) -> Result<String> {
+        Ok(self.enqueue_batch(url, &[message]).await?.concat())
+    }
+
+    /// Sends the batches side by side, so the order is not kept.
+    pub async fn enqueue_all(&self, url: &str, mut messages: &[Message]) -> Result<()> {
+        let mut batches = Vec::new();
+        while !messages.is_empty() {
+            let mut bytes = 0;
+            let fitting = messages.iter().take(10).take_while(|message| {
+                bytes += message.size();
+                bytes <= MAX_BYTES
+            });
+            let (batch, rest) = messages.split_at(fitting.count().max(1));
+            batches.push(self.enqueue_batch(url, batch));
+            messages = rest;
+        }
+        try_join_all(batches).await.map(drop)
+    }
+
+    /// A batch can succeed in part. Only what failed is sent again.
+    async fn enqueue_batch(&self, url: &str, batch: &[Message]) -> Result<Vec<String>> {
+        let ids = Mutex::new(vec![String::new(); batch.len()]);
+        let send_the_rest = || async {
+            let unsent: Vec<usize> =
+                ids.lock().iter().enumerate().filter(|(_, id)| id.is_empty()).map(|(at, _)| at).collect();
+            let results = match unsent.len() == batch.len() {
+                true => self.ports.queues.send(url, batch).await?,
+                false => {
+                    self.ports.queues.send(url, &unsent.iter().map(|at| batch[*at].clone()).collect::<Vec<_>>()).await?
+                }
+            };
+            let mut outcome = Ok(());
+            for (at, result) in unsent.into_iter().zip(results) {
+                match result {
+                    Ok(id) => ids.lock()[at] = id,
+                    Err(fault) => outcome = outcome.and(Err(fault)),
+                }
+            }
+            outcome
+        };
+        self.retry.step(&format!("send to the queue {}", queue_name(url)), send_the_rest).await?;
+        Ok(ids.into_inner())
+    }
+
+    pub async fn describe_queue(&self, url: &str) -> Result<QueueInfo> {
+        self.retry.step(&format!("look at the queue {}", queue_name(url)), || self.ports.queues.describe(url)).await
+    }
+
+    /// Finds someone else's queue by URL, ARN or name, and gives its URL.
+    pub async fn find_queue(&self, queue: &str) -> Result<(String, QueueInfo)> {
+        let wanted = QueueName::parse(queue).map_err(Fault::invalid)?;
+        let url = self.ports.urls.url_of(&wanted);
+        // nixie's own queues trust what is on them, so nothing may be moved in or out of one by hand.
+        if self.ports.urls.is_own(&url) {
+            return Err(Fault::invalid(format!("{} is one of nixie's own queues; name another", wanted.name)));
+        }
+        let info = self.describe_queue(&url).await?;
+        if !QueueName::parse(&info.arn).is_ok_and(|found| found.agrees_with(&wanted)) {
+            return Err(Fault::new(
+                FaultKind::Missing,
+                format!("{queue} is in another region; use a nixie stack there"),
+            ));
+        }
+        Ok((url, info))
+    }
+}

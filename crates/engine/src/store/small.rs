@@ -1,0 +1,107 @@
+//! The single-item things: ledger entries, route health, gates, receipts, links, the log and access reports.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use nixie_core::command::{LogEntry, Receipt};
+use nixie_core::health::Health;
+use nixie_core::ledger::Entry;
+use nixie_core::limit::Gate;
+use nixie_core::record::{Act, Refusal};
+use nixie_core::time::DAY;
+use serde::{Deserialize, Serialize};
+
+use super::{Stamped, Store, keys, stamped};
+use crate::fault::Result;
+use crate::ports::{Expect, Item, Put, Range};
+use crate::stage::StageName;
+
+/// Twice a queue's retention: by then no copy of a message or command can still arrive.
+pub const AFTERLIFE: Duration = DAY.saturating_mul(30);
+
+#[derive(Serialize, Deserialize)]
+struct Link {
+    record: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct AccessReport {
+    problems: Vec<String>,
+}
+
+impl Store {
+    fn expiring(&self, item: Item, expect: Expect) -> Put {
+        Put { item: Item { expires: Some(self.now() + AFTERLIFE), ..item }, expect }
+    }
+
+    pub async fn entry(&self, id: &str, generation: u32) -> Result<Option<Stamped<Entry>>> {
+        self.read("the ledger", &keys::ledger(id, generation)).await
+    }
+
+    /// An entry that belongs to a record lives as long as the record does.
+    pub async fn save_entry(&self, id: &str, generation: u32, entry: &mut Stamped<Entry>) -> Result<bool> {
+        let expires = (generation == 0 && !entry.value.needs_mark).then(|| self.now() + AFTERLIFE);
+        let item = Item { expires, ..self.item(keys::ledger(id, generation), &entry.value) };
+        self.replace("the ledger", entry, item, Vec::new()).await
+    }
+
+    /// Only routes that have met trouble or been paused are here.
+    pub async fn healths(&self) -> Result<BTreeMap<String, Stamped<Health>>> {
+        let items = self.all("the routes' health", keys::partition(keys::ROUTES)).await?;
+        items.into_iter().map(|item| Ok((item.key.sort.clone(), stamped("a route's health", item)?))).collect()
+    }
+
+    pub async fn health(&self, route: &str) -> Result<Stamped<Health>> {
+        Ok(self.read("the route's health", &keys::health(route)).await?.unwrap_or_default())
+    }
+
+    pub async fn save_health(&self, route: &str, health: &mut Stamped<Health>, others: Vec<Put>) -> Result<bool> {
+        self.replace("the route's health", health, self.item(keys::health(route), &health.value), others).await
+    }
+
+    pub async fn gate(&self, route: &str) -> Result<Stamped<Gate>> {
+        Ok(self.read("the route's limits", &keys::gate(route)).await?.unwrap_or_default())
+    }
+
+    pub async fn save_gate(&self, route: &str, gate: &mut Stamped<Gate>) -> Result<bool> {
+        self.replace("the route's limits", gate, self.item(keys::gate(route), &gate.value), Vec::new()).await
+    }
+
+    pub async fn receipt(&self, command: &str) -> Result<Option<Receipt>> {
+        Ok(self.read("the command's receipt", &keys::receipt(command)).await?.map(|receipt| receipt.value))
+    }
+
+    /// Goes in the same transaction as the command's effect, which therefore cannot happen twice or after a refusal.
+    pub(crate) fn receipt_put(&self, command: &str, refusal: Option<Refusal>) -> Put {
+        self.expiring(self.item(keys::receipt(command), &Receipt { at: self.now(), refusal }), Expect::Nothing)
+    }
+
+    pub async fn linked_record(&self, message_id: &str) -> Result<Option<String>> {
+        Ok(self.read::<Link>("a link", &keys::link(message_id)).await?.map(|link| link.value.record))
+    }
+
+    pub(crate) fn link_put(&self, message_id: &str, record: &str) -> Put {
+        self.expiring(self.item(keys::link(message_id), &Link { record: record.into() }), Expect::Anything)
+    }
+
+    /// The receipt and the log entry for a command that acts on something other than a record.
+    pub(crate) fn logged(&self, what: String, act: &Act) -> Vec<Put> {
+        let item = self.item(keys::log_entry(act.at, &act.command), &LogEntry { what, act: act.clone() });
+        vec![self.receipt_put(&act.command, None), Put { item, expect: Expect::Anything }]
+    }
+
+    /// The newest first.
+    pub async fn log(&self, limit: usize) -> Result<Vec<LogEntry>> {
+        self.read_all("the log", Range { descending: true, limit: Some(limit), ..keys::log() }).await
+    }
+
+    pub async fn access_report(&self, stage: StageName, check: &str) -> Result<Option<Vec<String>>> {
+        let report = self.read::<AccessReport>("an access report", &keys::access_report(stage, check)).await?;
+        Ok(report.map(|report| report.value.problems))
+    }
+
+    pub(crate) async fn save_access_report(&self, stage: StageName, check: &str, problems: Vec<String>) -> Result<()> {
+        let item = self.item(keys::access_report(stage, check), &AccessReport { problems });
+        self.put("an access report", &[self.expiring(item, Expect::Anything)]).await.map(drop)
+    }
+}
