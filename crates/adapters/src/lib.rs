@@ -1,1 +1,68 @@
-//! The ports of nixie on AWS and HTTP.
+//! The engine's ports on AWS and HTTP: [`table`] on DynamoDB, [`queues`] on SQS, [`blobs`] on S3, [`secrets`] on Secrets
+//! Manager and [`http`] on reqwest.
+
+pub mod blobs;
+pub mod fault;
+pub mod http;
+pub mod queues;
+pub mod secrets;
+pub mod table;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use aws_config::retry::RetryConfig;
+use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
+use aws_config::timeout::TimeoutConfig;
+use aws_config::{BehaviorVersion, ConfigLoader, SdkConfig};
+use nixie_engine::ports::{Ports, QueueUrls, SystemClock};
+
+/// What a stack is made of.
+#[derive(Clone, Debug)]
+pub struct Resources {
+    pub table: String,
+    pub bucket: String,
+    pub urls: QueueUrls,
+}
+
+impl Resources {
+    /// Finds each by the name of its stack output, or by that of its variable in the functions' environment.
+    pub fn find<E>(find: impl Fn(&'static str, &'static str) -> Result<String, E>) -> Result<Resources, E> {
+        let urls = QueueUrls {
+            send: find("SendQueueUrl", "NIXIE_SEND_QUEUE_URL")?,
+            capture: find("CaptureQueueUrl", "NIXIE_CAPTURE_QUEUE_URL")?,
+            resend: find("ResendQueueUrl", "NIXIE_RESEND_QUEUE_URL")?,
+        };
+        Ok(Resources { table: find("TableName", "NIXIE_TABLE")?, bucket: find("BucketName", "NIXIE_BUCKET")?, urls })
+    }
+
+    pub fn from_environment() -> Result<Resources, String> {
+        Resources::find(|_, variable| {
+            std::env::var(variable).map_err(|_| format!("{variable} is not set; deploy with nixie's template"))
+        })
+    }
+
+    pub fn ports(&self, aws: &SdkConfig) -> Ports {
+        // The engine's retry service decides when to try again, and bounds each call by the invocation's deadline.
+        let aws = aws.to_builder().retry_config(RetryConfig::disabled()).build();
+        Ports {
+            table: Arc::new(table::DynamoTable::new(&aws, &self.table)),
+            queues: Arc::new(queues::SqsQueues::new(&aws)),
+            blobs: Arc::new(blobs::S3Blobs::new(&aws, &self.bucket)),
+            clock: Arc::new(SystemClock),
+            urls: self.urls.clone(),
+        }
+    }
+}
+
+/// Timeouts are spelled out, so that a new SDK release changes none of them.
+pub fn aws_loader() -> ConfigLoader {
+    let timeouts = TimeoutConfig::builder()
+        .connect_timeout(Duration::from_secs(4))
+        .operation_attempt_timeout(Duration::from_secs(30))
+        .operation_timeout(Duration::from_secs(60));
+    aws_config::defaults(BehaviorVersion::latest())
+        .timeout_config(timeouts.build())
+        .retry_config(RetryConfig::standard().with_max_attempts(3))
+        .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
+}

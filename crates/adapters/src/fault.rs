@@ -1,0 +1,72 @@
+//! Sorts the SDK's errors into the engine's kinds.
+
+use std::error::Error;
+
+use aws_sdk_sqs::config::http::HttpResponse;
+use aws_sdk_sqs::error::{ProvideErrorMetadata, SdkError};
+use nixie_core::text::one_line;
+use nixie_engine::fault::{Fault, FaultKind};
+
+const CREDENTIAL_CODES: [&str; 6] = [
+    "ExpiredToken",
+    "InvalidClientTokenId",
+    "UnrecognizedClient",
+    "InvalidAccessKeyId",
+    "InvalidToken",
+    "SignatureDoesNotMatch",
+];
+const DENIED_CODES: [&str; 3] = ["AccessDenied", "KmsAccessDenied", "KmsDisabled"];
+const MISSING_CODES: [&str; 5] =
+    ["ResourceNotFound", "NonExistentQueue", "QueueDoesNotExist", "NoSuchBucket", "NoSuchKey"];
+const INVALID_CODES: [&str; 7] = [
+    "Validation",
+    "InvalidParameter",
+    "InvalidMessageContents",
+    "MissingParameter",
+    "BatchRequestTooLong",
+    "ReceiptHandleIsInvalid",
+    "MessageNotInflight",
+];
+
+/// A code that is not listed counts as passing: to wait is always safe, and to give up is not.
+pub fn kind_of(code: &str) -> FaultKind {
+    let among = |codes: &[&str]| codes.iter().any(|each| code.contains(each));
+    match () {
+        () if among(&CREDENTIAL_CODES) => FaultKind::Credentials,
+        () if among(&DENIED_CODES) => FaultKind::Denied,
+        () if among(&MISSING_CODES) => FaultKind::Missing,
+        () if among(&INVALID_CODES) => FaultKind::Invalid,
+        () => FaultKind::Passing,
+    }
+}
+
+pub fn fault<E: ProvideErrorMetadata + Error + 'static>(error: SdkError<E, HttpResponse>) -> Fault {
+    if let Some(code) = error.code() {
+        return Fault::new(
+            kind_of(code),
+            one_line(&format!("{} ({code})", error.message().unwrap_or("AWS refused")), 500),
+        );
+    }
+    let causes = causes(&error);
+    match error.raw_response().map(|response| response.status().as_u16()) {
+        Some(403) => Fault::new(FaultKind::Denied, "AWS denied access"),
+        Some(status) => Fault::passing(format!("AWS answered with HTTP {status}")),
+        None if causes.iter().any(|cause| cause.to_lowercase().contains("credential")) => {
+            Fault::new(FaultKind::Credentials, one_line(causes.last().map_or("", String::as_str), 500))
+        }
+        None => Fault::passing(format!(
+            "AWS cannot be reached: {}",
+            one_line(causes.last().map_or("", String::as_str), 500)
+        )),
+    }
+}
+
+/// The error and each of its sources, the deepest last.
+pub fn causes(error: &(dyn Error + 'static)) -> Vec<String> {
+    std::iter::successors(Some(error), |error| (*error).source()).map(ToString::to_string).collect()
+}
+
+/// For a request that the SDK would not even build.
+pub(crate) fn unbuildable(error: impl Error) -> Fault {
+    Fault::invalid(error.to_string())
+}

@@ -1,0 +1,14 @@
+//! Delivers messages to their routes.
+
+use std::sync::Arc;
+
+use nixie_adapters::http::WebClient;
+use nixie_adapters::secrets::SecretsManager;
+use nixie_engine::send::SendStage;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<(), lambda_runtime::Error> {
+    let (ports, aws) = nixie_functions::start().await?;
+    nixie_functions::serve(&SendStage::new(ports, Arc::new(SecretsManager::new(&aws)), Arc::new(WebClient::default())))
+        .await
+}
