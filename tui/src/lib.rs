@@ -1,1 +1,11 @@
-//! Browse, repair and resend failed SQS messages from a terminal.
+//! The `nixie` command.
+//!
+//! [`cli`] is the command line. The TUI is [`app`] (state, update, keys), [`view`] (drawing) and [`terminal`] (the loop).
+//! Both work through a [`session`]; [`demo`] makes one with no AWS.
+
+pub mod app;
+pub mod cli;
+pub mod demo;
+pub mod session;
+pub mod terminal;
+pub mod view;

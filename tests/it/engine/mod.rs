@@ -1,0 +1,1 @@
+//! The real handlers on the memory twins, with a paused clock.

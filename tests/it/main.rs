@@ -1,0 +1,7 @@
+//! The one integration binary. Only [`stack`] needs anything running: `make test` starts it.
+#![allow(clippy::unwrap_used, reason = "a test's helper fails the test")]
+
+mod engine;
+mod simulation;
+mod stack;
+mod tui;

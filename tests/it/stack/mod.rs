@@ -1,0 +1,1 @@
+//! The real functions and the real `nixie` on a local stack.
