@@ -4,7 +4,7 @@ use std::{collections::HashMap, fmt::Write};
 
 use super::{
     Format, clip, escape,
-    tree::{Kind, NodeId, ROOT, Tree},
+    tree::{Kind, NodeId, Tree},
 };
 
 /// Endings of names whose values tell one record from the next, best first.
@@ -54,12 +54,19 @@ pub(super) struct Labeller<'t> {
     /// The first and last of several matches. An ancestor of both is common to all, and so tells none apart.
     extent: Option<(NodeId, NodeId)>,
     facts: HashMap<NodeId, Vec<(NodeId, String)>>,
+    /// By parent and label. A later sibling with the same label is given its position too.
+    first_labelled: HashMap<(NodeId, String), NodeId>,
 }
 
 impl<'t> Labeller<'t> {
     pub fn new(tree: &'t Tree<'t>, matches: &[NodeId]) -> Self {
         let extent = matches.iter().copied().min().zip(matches.iter().copied().max());
-        Self { tree, extent: extent.filter(|(first, last)| first != last), facts: HashMap::new() }
+        Self {
+            tree,
+            extent: extent.filter(|(first, last)| first != last),
+            facts: HashMap::new(),
+            first_labelled: HashMap::new(),
+        }
     }
 
     pub fn context(&mut self, id: NodeId) -> String {
@@ -75,31 +82,48 @@ impl<'t> Labeller<'t> {
             }
         }
         if labels.is_empty() && extent.is_some() {
-            labels.extend(distinct.last().map(|&id| clip(tree.nodes[id].local_name(), WORD_BYTES)));
+            labels.extend(distinct.last().map(|&id| word(tree.nodes[id].local_name())));
         }
         join_labels(labels.iter().map(String::as_str))
     }
 
     fn label(&mut self, id: NodeId, matched: NodeId) -> Option<String> {
-        let tree = self.tree;
-        if tree.nodes[id].end > id + 1 {
-            let facts = self.facts.entry(id).or_insert_with(|| identifying_facts(tree, id));
-            let others = facts.iter().filter(|(fact, _)| !(*fact..tree.nodes[*fact].end).contains(&matched));
-            let shown: Vec<_> = others.take(FACTS_PER_LABEL).map(|(_, text)| text.as_str()).collect();
-            if !shown.is_empty() {
-                return Some(shown.join(", "));
-            }
+        let facts = self.facts_about(id, matched);
+        let Some(position) = position(self.tree, id) else { return Some(facts).filter(|facts| !facts.is_empty()) };
+        if facts.is_empty() {
+            return Some(position);
         }
-        let (node, rank) = (&tree.nodes[id], tree.rank(id));
-        let parent = &tree.nodes[node.parent];
-        let name = match node.kind {
-            Kind::Element => node.local_name(),
-            _ if parent.kind != Kind::Array || id == ROOT => return None,
-            _ if parent.name.is_empty() => "item",
-            _ => &parent.name,
-        };
-        rank.has_namesakes.then(|| format!("{} #{}", clip(name, WORD_BYTES), rank.index + 1))
+        let first_with_these = *self.first_labelled.entry((self.tree.nodes[id].parent, facts.clone())).or_insert(id);
+        Some(if first_with_these == id { facts } else { format!("{facts} ({position})") })
     }
+
+    fn facts_about(&mut self, id: NodeId, matched: NodeId) -> String {
+        let tree = self.tree;
+        if tree.nodes[id].end == id + 1 {
+            return String::new();
+        }
+        let facts = self.facts.entry(id).or_insert_with(|| identifying_facts(tree, id));
+        let others = facts.iter().filter(|(fact, _)| !(*fact..tree.nodes[*fact].end).contains(&matched));
+        others.take(FACTS_PER_LABEL).map(|(_, text)| text.as_str()).collect::<Vec<_>>().join(", ")
+    }
+}
+
+/// Such as `line #2`, for an element or an item that is one of several.
+fn position(tree: &Tree<'_>, id: NodeId) -> Option<String> {
+    let (node, rank) = (&tree.nodes[id], tree.rank(id));
+    let parent = &tree.nodes[node.parent];
+    let name = match node.kind {
+        Kind::Element => node.local_name(),
+        Kind::Text => "text",
+        _ if parent.kind != Kind::Array => return None,
+        _ if parent.name.is_empty() => "item",
+        _ => &parent.name,
+    };
+    rank.has_namesakes.then(|| format!("{} #{}", word(name), rank.index + 1))
+}
+
+fn word(text: &str) -> String {
+    clip(text.trim(), WORD_BYTES).replace(char::is_control, " ")
 }
 
 fn identifying_facts(tree: &Tree<'_>, id: NodeId) -> Vec<(NodeId, String)> {
@@ -117,9 +141,6 @@ fn identifying_facts(tree: &Tree<'_>, id: NodeId) -> Vec<(NodeId, String)> {
     best.sort_unstable();
     // One to spare, since a match is not labelled with its own value.
     best.truncate(FACTS_PER_LABEL + 1);
-    let describe = |child: NodeId| {
-        let value = clip(tree.value(child).trim(), WORD_BYTES).replace(char::is_control, " ");
-        format!("{}={value}", clip(tree.nodes[child].local_name(), WORD_BYTES).replace(char::is_control, " "))
-    };
+    let describe = |child: NodeId| format!("{}={}", word(tree.nodes[child].local_name()), word(&tree.value(child)));
     best.into_iter().map(|(_, child)| (child, describe(child))).collect()
 }

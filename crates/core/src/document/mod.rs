@@ -16,7 +16,7 @@ mod malformed;
 mod path;
 mod select;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 pub(crate) mod tree;
 mod xml;
 
@@ -96,7 +96,7 @@ impl<'a> Document<'a> {
         select::matches(&self.tree, path.stages(), select::Aim::Existing)
     }
 
-    /// The first value that `select` would give, or none if it would fail.
+    /// The first value that `select` would give, or none if the path cannot be followed.
     pub fn first(&self, path: &Path) -> Option<String> {
         select::values(&self.tree, path.stages(), 1).ok()?.pop()
     }

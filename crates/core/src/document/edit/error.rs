@@ -22,7 +22,7 @@ pub enum EditError {
     WrongType { path: String, expected: &'static str, value: String },
     #[error("{path} holds other elements; set one of them, an attribute or text() instead")]
     HoldsElements { path: String },
-    #[error("{path}: XML cannot hold the character U+{:04X}; take it out of the value", u32::from(*character))]
+    #[error("{path}: this XML cannot hold the character U+{:04X}; take it out", u32::from(*character))]
     IllegalCharacter { path: String, character: char },
     #[error("{path}: the document does not declare the prefix {prefix}; edit the body as a whole to add it")]
     UndeclaredPrefix { path: String, prefix: String },

@@ -65,6 +65,10 @@ pub(super) fn add<'e>(tree: &Tree<'_>, id: NodeId, name: &str, edit: &'e Edit) -
     {
         return Err(EditError::UndeclaredPrefix { path: edit.path.to_string(), prefix: prefix.to_owned() });
     }
+    // A name cannot be written with character references.
+    if let Some(character) = name.chars().find(|character| tree.ascii_only && !character.is_ascii()) {
+        return Err(EditError::IllegalCharacter { path: edit.path.to_string(), character });
+    }
     let tag_end = tree.nodes[id].span.start - usize::from(!is_self_closing(tree, id));
     let before = tree.text[..tag_end].trim_end_matches(SPACE);
     let quote = if before.ends_with('\'') { '\'' } else { '"' };
