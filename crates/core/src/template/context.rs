@@ -43,11 +43,11 @@ fn to_value(tree: &Tree<'_>, id: NodeId) -> Value {
 
 /// An object that keeps the order of its members, which Jinja's own maps do not.
 #[derive(Debug)]
-pub(super) struct Members(pub IndexMap<Value, Value>);
+struct Members(IndexMap<Value, Value>);
 
 impl Object for Members {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        self.0.get(&number::computable(key).ok()?).cloned()
+        self.0.get(key).cloned()
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {

@@ -6,7 +6,7 @@ use minijinja::{
 };
 
 use super::{
-    context::Members,
+    converted::{Converted, Leaves},
     number, operators,
     print::{self, JsonText},
 };
@@ -45,8 +45,11 @@ pub(super) fn install(environment: &mut Environment<'static>) {
         "capitalize" => capitalize, "replace" => replace, "join" => join);
     for (builtins, convert) in [(&ordering[..], comparable as Convert), (&arithmetic, computable), (&wording, worded)] {
         for (name, builtin) in builtins {
-            environment.add_filter(*name, converting(builtin.clone(), convert));
+            environment.add_filter(*name, converting(builtin.clone(), convert, usize::MAX));
         }
+    }
+    for (name, builtin) in builtins!(filters: "indent" => indent, "split" => split, "lines" => lines) {
+        environment.add_filter(name, converting(builtin, print::text, 1));
     }
 
     let comparing = builtins!(tests: "eq" | "equalto" | "==" => is_eq, "ne" | "!=" => is_ne, "in" => is_in,
@@ -55,23 +58,24 @@ pub(super) fn install(environment: &mut Environment<'static>) {
         "integer" | "int" => is_integer, "float" => is_float);
     for (builtins, convert) in [(&comparing[..], comparable as Convert), (&numeric, computable)] {
         for (name, builtin) in builtins {
-            let test = converting(builtin.clone(), convert);
+            let test = converting(builtin.clone(), convert, usize::MAX);
             environment.add_test(*name, move |state: &mut State, arguments: Rest<ValueOrKwargs>| {
                 test(state, arguments).map(|answer| answer.is_true())
             });
         }
     }
     environment.add_test("number", number::is_number);
-    environment.add_function("range", converting(Value::from_function(functions::range), computable));
+    environment.add_function("range", converting(Value::from_function(functions::range), computable, usize::MAX));
 }
 
 fn converting(
     builtin: Value,
     convert: Convert,
+    argument_count: usize,
 ) -> impl Fn(&mut State, Rest<ValueOrKwargs>) -> Result<Value, Error> + Send + Sync + 'static {
     move |state, arguments| {
         let mut arguments = arguments.into_values();
-        for argument in arguments.iter_mut().filter(|argument| !argument.is_kwargs()) {
+        for argument in arguments.iter_mut().take(argument_count).filter(|argument| !argument.is_kwargs()) {
             *argument = convert(state, argument)?;
         }
         builtin.call(state, &arguments)
@@ -85,17 +89,12 @@ fn default(state: &State, value: &Value, arguments: Rest<Value>) -> Result<Value
 
 fn comparable(state: &State, value: &Value) -> Result<Value, Error> {
     refuse_undefined(state, value)?;
-    convert_leaves(state, value, 0, |_, leaf| {
-        Ok(if leaf.is_safe() { print::unmarked(leaf).into() } else { number::comparable(leaf) })
-    })
+    Ok(Converted::of(value.clone(), Leaves::Comparable))
 }
 
-/// Within a list, a number that is too long is left as it is: it may not be the one that is added up.
 fn computable(state: &State, value: &Value) -> Result<Value, Error> {
     refuse_undefined(state, value)?;
-    convert_leaves(state, &number::computable(value)?, 0, |_, leaf| {
-        Ok(if leaf.is_safe() { print::unmarked(leaf).into() } else { number::computable(leaf).unwrap_or(leaf.clone()) })
-    })
+    Ok(Converted::of(number::computable(value)?, Leaves::Computable))
 }
 
 fn worded(state: &State, value: &Value) -> Result<Value, Error> {
@@ -103,29 +102,19 @@ fn worded(state: &State, value: &Value) -> Result<Value, Error> {
         ValueKind::Seq | ValueKind::Iterable => {
             let word = |item: Value| {
                 print::descend(state, &item, 0)?;
-                if item.kind() == ValueKind::Map { Ok(item) } else { print::text(state, &item) }
+                match item.kind() {
+                    ValueKind::Map => Ok(Converted::of(item, Leaves::Worded)),
+                    _ => print::text(state, &item),
+                }
             };
             value.try_iter()?.map(word).collect()
         }
         // Counts, such as the last argument of `replace`, stay numbers. Jinja prints those correctly.
-        ValueKind::Number | ValueKind::Map => Ok(value.clone()),
+        ValueKind::Number => Ok(value.clone()),
         _ => print::text(state, value),
     }
 }
 
 fn refuse_undefined(state: &State, value: &Value) -> Result<(), Error> {
     if value.is_undefined() { print::text(state, value).map(drop) } else { Ok(()) }
-}
-
-fn convert_leaves(state: &State, value: &Value, depth: usize, convert: Convert) -> Result<Value, Error> {
-    print::descend(state, value, depth)?;
-    let inner = |item: Value| convert_leaves(state, &item, depth + 1, convert);
-    match value.kind() {
-        ValueKind::Seq | ValueKind::Iterable => value.try_iter()?.map(inner).collect(),
-        ValueKind::Map => {
-            let members = value.try_iter()?.map(|key| Ok((key.clone(), inner(value.get_item(&key)?)?)));
-            Ok(Value::from_object(Members(members.collect::<Result<_, Error>>()?)))
-        }
-        _ => convert(state, value),
-    }
 }

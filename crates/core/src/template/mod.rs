@@ -1,10 +1,11 @@
 //! Builds a body, a URL or a header from a Jinja template and a JSON object.
 //!
 //! `context` turns the JSON into values, among them the exact numbers of `number`. `operators` and `filters` make
-//! Jinja treat those as numbers. `print` marks each printed value, and `escape` then writes it for the place where it
-//! landed.
+//! Jinja treat those as numbers, by way of `converted`. `print` marks each printed value, and `escape` then writes it
+//! for the place where it landed.
 
 mod context;
+mod converted;
 mod escape;
 mod filters;
 mod number;
@@ -22,7 +23,7 @@ use crate::document::{Format, clip, tree::Tree};
 
 pub const MAX_OUTPUT_BYTES: usize = 1 << 20;
 /// One unit pays for an instruction or for 64 bytes, so this bounds memory as well as time.
-const FUEL: u64 = 1_000_000;
+const FUEL: u64 = 2_000_000;
 const RECURSION_LIMIT: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

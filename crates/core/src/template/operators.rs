@@ -140,7 +140,9 @@ impl<'a> Scanner<'a> {
             let mut text = self.take(self.rest().len() - next.len() + token.len()).to_owned();
             let mut role = role_of(token, &words);
             if matches!(token, "(" | "[" | "{") {
-                text += &join(&self.words_until(closer, false, depth + 1)?);
+                let inside = self.words_until(closer, false, depth + 1)?;
+                let is_subscript = token == "[" && follows_operand(&words);
+                text += &if is_subscript { subscript(&inside) } else { join(&inside) };
                 let after = self.rest().trim_start();
                 text += self.take(self.rest().len() - after.len() + usize::from(after.starts_with([')', ']', '}'])));
             } else if token == "in" && role == Role::Comparison {
@@ -183,13 +185,23 @@ fn token_len(text: &str) -> usize {
     end.unwrap_or(text.len())
 }
 
+fn follows_operand(before: &[Word]) -> bool {
+    match before {
+        // What comes after the name of a test, as in `is in [1, 2]`, is its argument.
+        [.., is, _] if is.is("is") => false,
+        [.., is, not, _] if is.is("is") && not.is("not") => false,
+        [.., last] => last.role == Role::Operand && !last.is("-"),
+        [] => false,
+    }
+}
+
 fn role_of(token: &str, before: &[Word]) -> Role {
     let names_something = match before {
         [.., is, not] if is.is("is") && not.is("not") => true,
         [.., last] => last.is(".") || last.is("|") || last.is("is"),
         [] => false,
     };
-    let follows_operand = before.last().is_some_and(|last| last.role == Role::Operand && !last.is("-"));
+    let follows_operand = follows_operand(before);
     match token {
         _ if names_something => Role::Operand,
         "," | ":" | "=" | "and" | "or" | "not" | "if" | "else" => Role::Separator,
@@ -221,6 +233,17 @@ fn join(words: &[Word]) -> String {
             _ => out += &join(part),
         }
         out.extend(operators.next().map(|operator| operator.text.as_str()));
+    }
+    out
+}
+
+fn subscript(words: &[Word]) -> String {
+    let (mut colons, mut out) = (words.iter().filter(|word| word.is(":")), String::new());
+    for bound in words.split(|word| word.is(":")) {
+        if !bound.is_empty() {
+            out += &format!("({})|{CALCULATED}", join(bound));
+        }
+        out.extend(colons.next().map(|colon| colon.text.as_str()));
     }
     out
 }
