@@ -11,7 +11,7 @@ use crate::document::{
     Format, describe, escape,
     path::Stage,
     select::{self, Aim, Budget, Held},
-    tree::{Kind, NodeId, Tree},
+    tree::{Kind, NodeId, ROOT, Tree},
 };
 
 /// An edit, with the stages of its path that are still to be followed.
@@ -73,12 +73,14 @@ pub(super) fn splices<'e>(
 
 /// Queries see only the last of two members with one name, while the service may read the first.
 fn refuse_duplicate_members(tree: &Tree<'_>, request: Request<'_>, found: &[NodeId]) -> Result<(), EditError> {
-    let is_duplicate =
-        |&id: &NodeId| tree.nodes[tree.nodes[id].parent].kind == Kind::Object && tree.rank(id).has_namesakes;
+    let is_member = |&id: &NodeId| id != ROOT && tree.nodes[tree.nodes[id].parent].kind == Kind::Object;
     let duplicate = if request.stages[0].searches_json() {
-        (0..tree.nodes.len()).find(is_duplicate)
+        (0..tree.nodes.len()).filter(is_member).find(|&id| tree.rank(id).has_namesakes)
     } else {
-        found.iter().flat_map(|&id| tree.lineage(id)).find(is_duplicate)
+        found.iter().flat_map(|&id| tree.lineage(id)).filter(is_member).find(|&id| {
+            let member = &tree.nodes[id];
+            tree.children(member.parent).any(|sibling| sibling != id && tree.nodes[sibling].name == member.name)
+        })
     };
     duplicate.map_or(Ok(()), |id| {
         Err(EditError::DuplicateMember { path: request.edit.path.to_string(), member: describe::exact_path(tree, id) })

@@ -1,6 +1,6 @@
 //! Puts replacements into a text, then parses the result to see that each value reads back.
 
-use std::{collections::HashMap, ops::Range};
+use std::{collections::BTreeMap, ops::Range};
 
 use super::{Edit, EditError};
 use crate::document::{
@@ -42,7 +42,7 @@ pub(super) fn perform(tree: &Tree<'_>, splices: &[Splice<'_>]) -> Result<String,
     if let Some([first, second]) = splices.windows(2).find(|pair| pair[1].span.start < pair[0].span.end) {
         return Err(EditError::overlap(first.edit, second.edit));
     }
-    let (mut edited, mut copied, mut awaited) = (String::with_capacity(tree.text.len()), 0, HashMap::new());
+    let (mut edited, mut copied, mut awaited) = (String::with_capacity(tree.text.len()), 0, BTreeMap::new());
     for splice in splices {
         edited.push_str(&tree.text[copied..splice.span.start]);
         if let Some(expected) = &splice.expected {
@@ -62,7 +62,7 @@ pub(super) fn perform(tree: &Tree<'_>, splices: &[Splice<'_>]) -> Result<String,
             awaited.remove(&key);
         }
     }
-    match awaited.into_iter().min_by_key(|&(key, _)| key) {
+    match awaited.pop_first() {
         Some((_, (_, edit))) => Err(EditError::NotReadBack { cause: format!("at {}", clip(edit.path.as_str(), 400)) }),
         None => Ok(edited),
     }

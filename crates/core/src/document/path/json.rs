@@ -8,7 +8,7 @@ use crate::document::{
     json::View,
     limits,
     select::Budget,
-    tree::{Fault, Kind, NodeId, Tree},
+    tree::{Fault, Kind, NodeId, ROOT, Tree},
 };
 
 /// The library compiles a regular expression again for each value that it tests.
@@ -17,6 +17,8 @@ const LARGEST_EXACT_INTEGER: f64 = 9_007_199_254_740_991.0;
 
 pub(in crate::document) struct Query {
     whole: JsonPath,
+    /// The usual query, a chain of names and indices, is followed in the tree, which spares building a `View`.
+    chain: Option<Vec<Link>>,
     /// The query without its last segment, and the member that this segment names.
     addable: Option<(JsonPath, String)>,
     /// Has a wildcard, filter, slice, list or descendant segment.
@@ -26,6 +28,12 @@ pub(in crate::document) struct Query {
     shape: Shape,
 }
 
+enum Link {
+    Name(String),
+    /// From the end if negative.
+    Index(isize),
+}
+
 /// The parts of a query that multiply its work.
 struct Shape {
     /// The product of the lengths of its selector lists, and of the cost of regular expressions.
@@ -33,7 +41,7 @@ struct Shape {
     descendant_segments: u32,
     /// Searches from the root within a filter, each of which runs again for every value tested.
     root_searches: u32,
-    last_segment_start: usize,
+    segment_starts: Vec<usize>,
 }
 
 /// Reads up to `|>` or the end, and returns how far that was.
@@ -45,12 +53,20 @@ pub(super) fn parse(text: &str) -> Result<(Query, usize), Fault> {
     let shape = Shape::of(masked)?;
     let whole = JsonPath::parse(source).map_err(|error| Fault::new(error.position(), explain(error.message())))?;
     refuse_inexact_integers(masked)?;
-    let (parent, last) = source.split_at(shape.last_segment_start);
-    let (masked_parent, masked_last) = masked.split_at(shape.last_segment_start);
+    let last_segment_start = shape.segment_starts.last().copied().unwrap_or(source.len());
+    let (parent, last) = source.split_at(last_segment_start);
+    let (masked_parent, masked_last) = masked.split_at(last_segment_start);
     let addable = member_name(last, masked_last)
         .and_then(|name| Some((JsonPath::parse(parent.trim_end_matches(SPACE)).ok()?, name)));
     let may_sort = !masked.contains([',', ':']) && !masked_parent.contains("..");
-    Ok((Query { whole, addable, searches: searches(masked), may_sort, shape }, len))
+    let ends = shape.segment_starts.iter().copied().skip(1).chain([source.len()]);
+    let chain = shape
+        .segment_starts
+        .iter()
+        .zip(ends)
+        .map(|(&start, end)| link(&source[start..end], &masked[start..end]))
+        .collect();
+    Ok((Query { whole, chain, addable, searches: searches(masked), may_sort, shape }, len))
 }
 
 fn explain(message: &str) -> String {
@@ -95,6 +111,11 @@ fn refuse_inexact_integers(masked: &str) -> Result<(), Fault> {
     Ok(())
 }
 
+fn link(segment: &str, masked: &str) -> Option<Link> {
+    let index = || segment.strip_prefix('[')?.strip_suffix(']')?.parse().ok();
+    member_name(segment, masked).map(Link::Name).or_else(|| index().map(Link::Index))
+}
+
 fn member_name(segment: &str, masked: &str) -> Option<String> {
     if searches(masked) {
         return None;
@@ -116,12 +137,12 @@ impl Shape {
             factor: if masked.contains("match(") || masked.contains("search(") { REGEX_COST } else { 1 },
             descendant_segments: masked.matches("..").count() as u32,
             root_searches: 0,
-            last_segment_start: masked.len(),
+            segment_starts: Vec::new(),
         };
         let mut list_lengths = Vec::new();
         for (at, byte) in masked.bytes().enumerate() {
             if list_lengths.is_empty() && matches!(byte, b'.' | b'[') && !masked[..at].ends_with('.') {
-                shape.last_segment_start = at;
+                shape.segment_starts.push(at);
             }
             match byte {
                 b'[' | b'(' if list_lengths.len() == limits::PATH_NESTING => {
@@ -157,6 +178,9 @@ fn embedded_query(masked: &str) -> &str {
 
 impl Query {
     pub(super) fn find(&self, tree: &Tree<'_>, budget: &mut Budget) -> Result<Vec<NodeId>, SelectError> {
+        if let Some(chain) = &self.chain {
+            return follow(chain, tree, budget);
+        }
         let mut found = self.run(&self.whole, tree, budget)?;
         if self.may_sort {
             found.sort_unstable_by_key(|&id| (tree.nodes[id].parent, id));
@@ -170,7 +194,10 @@ impl Query {
 
     pub(super) fn find_parents(&self, tree: &Tree<'_>, budget: &mut Budget) -> Result<Vec<NodeId>, SelectError> {
         let Some((parent, _)) = &self.addable else { return Ok(Vec::new()) };
-        let mut found = self.run(parent, tree, budget)?;
+        let mut found = match &self.chain {
+            Some(chain) => follow(&chain[..chain.len() - 1], tree, budget)?,
+            None => self.run(parent, tree, budget)?,
+        };
         found.retain(|&id| tree.nodes[id].kind == Kind::Object);
         Ok(found)
     }
@@ -184,4 +211,24 @@ impl Query {
         }
         Ok(found.into_iter().filter_map(|value| view.id_of(value)).collect())
     }
+}
+
+fn follow(chain: &[Link], tree: &Tree<'_>, budget: &mut Budget) -> Result<Vec<NodeId>, SelectError> {
+    let mut id = ROOT;
+    for link in chain {
+        let len = tree.children(id).count();
+        budget.visit(len)?;
+        let next = match (link, tree.nodes[id].kind) {
+            // Of members that share a name, the last counts, as it does in a `View`.
+            (Link::Name(name), Kind::Object) => tree.children(id).filter(|&id| tree.nodes[id].name == *name).last(),
+            (&Link::Index(index), Kind::Array) => {
+                let from_start = usize::try_from(index).ok().or_else(|| len.checked_add_signed(index));
+                from_start.and_then(|index| tree.children(id).nth(index))
+            }
+            _ => None,
+        };
+        let Some(next) = next else { return Ok(Vec::new()) };
+        id = next;
+    }
+    Ok(vec![id])
 }
