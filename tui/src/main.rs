@@ -1,3 +1,3 @@
-fn main() -> anyhow::Result<()> {
-    tokio::runtime::Runtime::new()?.block_on(nixie::demo::run(false))
+fn main() -> std::process::ExitCode {
+    nixie::cli::main()
 }

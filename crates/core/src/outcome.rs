@@ -92,12 +92,7 @@ impl<'a> Reading<'a> {
             return (!self.reply.cut).then_some(false);
         }
         let Some(path) = &rule.path else { return Some(true) };
-        let document = self.document()?;
-        let wanted_format = if path.to_string().starts_with('$') { Format::Json } else { Format::Xml };
-        if document.format() != wanted_format {
-            return None;
-        }
-        let values = document.values(path);
+        let values = self.document()?.try_values(path).ok()?;
         // A proxy's or a login page can be well-formed, and still says nothing about the message.
         if values.is_empty() && self.is_web_page() {
             return None;

@@ -1,1 +1,112 @@
-//! The command line.
+//! The command line: [`args`] is its grammar, and each other file is one verb or one way of printing.
+
+mod act;
+pub mod args;
+mod config;
+mod connect;
+pub mod doctor;
+mod export;
+mod import;
+mod jobs;
+mod json;
+mod list;
+mod output;
+mod quarantine;
+mod review;
+mod routes;
+mod send;
+mod show;
+
+use std::io;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::CommandFactory;
+use nixie_core::command::Action;
+use nixie_engine::operator;
+
+use self::args::{Cli, Command, ConfigCommand};
+use self::connect::{Need, connect};
+use self::output::{Out, tell};
+
+/// An error in how the command was written, as opposed to in what it did.
+#[derive(Debug)]
+struct Usage(String);
+
+impl std::fmt::Display for Usage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
+
+pub fn main() -> ExitCode {
+    let cli = args::parse(std::env::args_os()).unwrap_or_else(|error| error.exit());
+    let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let result = runtime.block_on(run(&cli));
+        // Reads ahead may still be under way, and nothing depends on them.
+        runtime.shutdown_background();
+        result
+    });
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    // Whoever was reading, such as `head`, has what they wanted.
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    let explain = |cause: &(dyn std::error::Error + 'static)| match cause.downcast_ref::<operator::Error>() {
+        Some(error) => crate::session::explain(error, cli.global.profile().as_deref()),
+        None => cause.to_string(),
+    };
+    tell(format!("nixie: {}", error.chain().map(explain).collect::<Vec<_>>().join(": ")));
+    ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+}
+
+async fn run(cli: &Cli) -> Result<()> {
+    let global = &cli.global;
+    let mut out = Out::new(global.json);
+    let reader = async || connect(global, Need::Stack).await.map(|connection| connection.session.operator);
+    let writer = async || connect(global, Need::Identity).await.map(|connection| connection.session.operator);
+    let Some(command) = &cli.command else {
+        output::require_terminal()?;
+        return crate::terminal::run(connect(global, Need::Identity).await?.session).await;
+    };
+    match command {
+        Command::Demo => {
+            output::require_terminal()?;
+            crate::demo::run(global.read_only).await
+        }
+        Command::Use { stack } => connect::save_choice(global, stack).await,
+        Command::Config(ConfigCommand::Init { file }) => config::init(file),
+        Command::Config(ConfigCommand::Check(args)) => config::check(args, &mut out),
+        Command::Config(ConfigCommand::Apply { file, reason }) => config::apply(global, file, reason).await,
+        Command::Config(ConfigCommand::Show { version }) => config::show(&reader().await?, *version, &mut out).await,
+        Command::Send(args) => send::run(&reader().await?, args, &mut out).await,
+        Command::List { query, limit } => list::records(&reader().await?, &query.text(), *limit, &mut out).await,
+        Command::Groups { query } => list::groups(&reader().await?, &query.text(), &mut out).await,
+        Command::Show(args) => show::run(&reader().await?, args, &mut out).await,
+        Command::Resend(args) => {
+            act::run(&writer().await?, &args.selection, args.action()?, args.pace(), &mut out).await
+        }
+        Command::Archive(selection) => act::run(&writer().await?, selection, Action::Archive, None, &mut out).await,
+        Command::Restore(selection) => act::run(&writer().await?, selection, Action::Restore, None, &mut out).await,
+        Command::Note(selection) => act::run(&writer().await?, selection, Action::Note, None, &mut out).await,
+        Command::Confirm { selection, delivered, .. } => {
+            act::run(&writer().await?, selection, Action::Confirm { delivered: *delivered }, None, &mut out).await
+        }
+        Command::Jobs { command } => jobs::run(&writer().await?, command.as_ref(), &mut out).await,
+        Command::Routes { command } => routes::run(&writer().await?, command.as_ref(), &mut out).await,
+        Command::Import(args) => import::run(&writer().await?, args, &mut out).await,
+        Command::Export(args) => export::run(&reader().await?, args, &mut out).await,
+        Command::Quarantine { command } => quarantine::run(&writer().await?, command.as_ref(), &mut out).await,
+        Command::Log { limit } => show::log(&reader().await?, *limit, &mut out).await,
+        Command::Doctor => doctor::run(&connect(global, Need::Stack).await?, &mut out).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Cli::command(), "nixie", &mut script);
+            out.exact(&script)
+        }
+        Command::Man => out.exact(&args::man_page()?),
+    }?;
+    out.flush()
+}

@@ -1,0 +1,152 @@
+//! `nixie export`.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use futures::{StreamExt, TryStreamExt, stream};
+use nixie_core::record::{HistoryEntry, Refusal, State, Summary};
+use nixie_core::text::{clip, is_unprintable, printable};
+use nixie_engine::operator::{Dossier, Error, Operator};
+use serde::Serialize;
+
+use super::args::{ExportArgs, ExportFormat};
+use super::json::Shown;
+use super::list::parse_query;
+use super::output::{Out, progress};
+use super::show::revision_lines;
+
+const AT_ONCE: usize = 32;
+/// A spreadsheet's cell holds 32,767 characters.
+const MAX_CELL_BYTES: usize = 32_000;
+const HEADER: [&str; 17] = [
+    "id",
+    "state",
+    "doubtful",
+    "type",
+    "route",
+    "source",
+    "fields",
+    "version",
+    "at",
+    "kind",
+    "actor",
+    "actor_name",
+    "reason",
+    "status",
+    "detail",
+    "changes",
+    "reply",
+];
+
+#[derive(Serialize)]
+struct Exported<'a> {
+    #[serde(flatten)]
+    record: Shown<'a>,
+    body: &'a str,
+    original: &'a str,
+    /// Each body that a revision's hashes name, and that is neither of the two above; and a template's command.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    other_bodies: BTreeMap<&'a str, &'a str>,
+}
+
+pub async fn run(operator: &Operator, args: &ExportArgs, out: &mut Out) -> Result<()> {
+    let query = parse_query(operator, &args.query.text()).await?.or_in(&State::ALL);
+    let csv = args.format == ExportFormat::Csv;
+    if csv {
+        // Without the mark, Excel reads UTF-8 as the local code page.
+        out.exact(&["\u{feff}".as_bytes(), &csv_row(HEADER.map(String::from))?].concat())?;
+    }
+    let bar = progress("Exported", None);
+    let summaries =
+        operator.search(&query).map_ok(|found| stream::iter(found.matches).map(Ok::<_, Error>)).try_flatten();
+    let mut records = summaries.map_ok(|summary| read(operator, summary, !csv)).try_buffered(AT_ONCE);
+    while let Some(record) = records.try_next().await? {
+        let Some((dossier, bodies)) = record else { continue };
+        bar.inc(1);
+        if csv {
+            for entry in &dossier.history {
+                out.exact(&csv_row(cells(&dossier.record.summary, entry))?)?;
+            }
+            continue;
+        }
+        let mut other_bodies: BTreeMap<_, _> =
+            bodies.iter().map(|(hash, text)| (hash.as_str(), text.as_str())).collect();
+        let original = other_bodies.remove(&*dossier.record.detail.original.sha256).unwrap_or(&dossier.body);
+        out.object(&Exported { record: (&dossier).into(), body: &dossier.body, original, other_bodies })?;
+    }
+    Ok(())
+}
+
+/// With its earlier bodies by hash, if they are wanted. `None` if retention removed it after it was listed.
+async fn read(
+    operator: &Operator,
+    summary: Summary,
+    with_bodies: bool,
+) -> Result<Option<(Dossier, BTreeMap<String, String>)>, Error> {
+    let dossier = match operator.dossier(&summary.id).await {
+        Err(Error::Refused(Refusal::NotFound)) => return Ok(None),
+        other => other?,
+    };
+    let detail = &dossier.record.detail;
+    let revised = dossier.history.iter().filter_map(|entry| Some(&entry.revision.as_ref()?.before));
+    let mut bodies = BTreeMap::new();
+    for stored in revised
+        .chain([&detail.original])
+        .chain(&detail.command)
+        .filter(|stored| with_bodies && stored.sha256 != detail.body.sha256)
+    {
+        if !bodies.contains_key(&stored.sha256) {
+            bodies.insert(stored.sha256.clone(), operator.text(&summary.id, stored).await?);
+        }
+    }
+    Ok(Some((dossier, bodies)))
+}
+
+fn cells(summary: &Summary, entry: &HistoryEntry) -> [String; 17] {
+    let fields: Vec<_> =
+        summary.fields.iter().map(|(name, _)| format!("{name}={}", summary.fields.display(name))).collect();
+    let act = entry.act.clone().unwrap_or_default();
+    [
+        summary.id.to_string(),
+        summary.state.to_string(),
+        summary.doubtful.to_string(),
+        summary.message_type.to_string(),
+        summary.route.as_deref().unwrap_or_default().into(),
+        summary.source.as_deref().unwrap_or_default().into(),
+        fields.join("; "),
+        entry.version.to_string(),
+        entry.at.to_string(),
+        entry.kind.words().into(),
+        act.principal,
+        act.name,
+        act.reason,
+        entry.status.map(|status| status.to_string()).unwrap_or_default(),
+        entry.detail.clone(),
+        entry.revision.iter().flat_map(revision_lines).collect::<Vec<_>>().join("\n"),
+        entry.calls.last_reply().map(|reply| reply.text().into_owned()).unwrap_or_default(),
+    ]
+}
+
+fn csv_row(cells: [String; 17]) -> Result<Vec<u8>> {
+    // All quoted, so that a spreadsheet set to split at semicolons cannot start a cell in the middle of one.
+    let mut writer = csv::WriterBuilder::new()
+        .quote_style(csv::QuoteStyle::Always)
+        .terminator(csv::Terminator::CRLF)
+        .from_writer(Vec::new());
+    writer.write_record(cells.iter().map(|cell| inert(cell).into_owned()))?;
+    Ok(writer.into_inner()?)
+}
+
+/// Text that a spreadsheet will show and not run.
+fn inert(cell: &str) -> Cow<'_, str> {
+    let mut cell = clip(cell, MAX_CELL_BYTES);
+    if cell.chars().any(|c| c != '\n' && is_unprintable(c)) {
+        cell = cell.lines().map(printable).collect::<Vec<_>>().join("\n").into();
+    }
+    if cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) {
+        format!("'{cell}").into()
+    } else {
+        cell
+    }
+}

@@ -1,0 +1,120 @@
+//! `nixie list` and `nixie groups`.
+
+use anyhow::Result;
+use futures::TryStreamExt;
+use nixie_core::group::{Group, Groups};
+use nixie_core::query::Query;
+use nixie_core::record::Summary;
+use nixie_core::text::{printable, thousands};
+use nixie_core::time::{Time, short_duration};
+use nixie_engine::operator::Operator;
+use serde_json::json;
+use unicode_width::UnicodeWidthStr;
+
+use super::Usage;
+use super::json::Listed;
+use super::output::{Columns, Out, progress, tell};
+
+/// Reads the config only if the query has a key that could be a field's name.
+pub async fn parse_query(operator: &Operator, text: &str) -> Result<Query> {
+    if let Ok(query) = Query::parse(text, &[], operator.now()) {
+        return Ok(query);
+    }
+    let config = operator.config().await?;
+    let fields: Vec<_> = config.fields().map(|field| field.name.as_str()).collect();
+    Query::parse(text, &fields, operator.now()).map_err(|error| {
+        let before: String = text.chars().take(error.column - 1).collect();
+        let pointer = format!("\n  {}\n  {}^", printable(text), " ".repeat(printable(&before).width()));
+        Usage(format!("the query is wrong at {error}{}", if text.len() < 500 { &pointer } else { "" })).into()
+    })
+}
+
+pub fn state_word(summary: &Summary) -> String {
+    let flagged = summary.doubtful && summary.state != nixie_core::record::State::Unknown;
+    format!("{}{}", summary.state, if flagged { ",doubtful" } else { "" })
+}
+
+pub fn or_dash(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).filter(|text| !text.is_empty()).unwrap_or_else(|| "-".into())
+}
+
+pub async fn records(operator: &Operator, text: &str, limit: Option<usize>, out: &mut Out) -> Result<()> {
+    let query = parse_query(operator, text).await?;
+    let bar = query.searches_bodies().then(|| progress("Searched", None));
+    let (mut search, mut columns) = (operator.search(&query), Columns::default());
+    let (mut listed, limit) = (0, limit.unwrap_or(usize::MAX));
+    while listed < limit
+        && let Some(mut found) = search.try_next().await?
+    {
+        found.matches.truncate(limit - listed);
+        listed += found.matches.len();
+        let mut print = || {
+            if out.json {
+                found.matches.iter().try_for_each(|summary| out.object(&Listed::from(summary)))?;
+            } else {
+                let rows: Vec<_> = found.matches.iter().map(|summary| row(summary, operator.now())).collect();
+                columns.print(out, &["ID", "STATE", "AGE", "TRIES", "ROUTE", "STATUS", "REASON"], &rows)?;
+            }
+            out.flush()
+        };
+        match &bar {
+            Some(bar) => bar.suspend(print).map(|()| bar.inc(found.searched as u64))?,
+            None => print()?,
+        }
+    }
+    drop(bar);
+    if listed == 0 && !out.json {
+        tell(nothing(&query));
+    }
+    Ok(())
+}
+
+fn nothing(query: &Query) -> &'static str {
+    if query.is_empty() { "There are no open records." } else { "No record matches." }
+}
+
+fn row(summary: &Summary, now: Time) -> Vec<String> {
+    vec![
+        summary.id.to_string(),
+        state_word(summary),
+        short_duration(now.since(summary.failed_at)),
+        summary.attempts.to_string(),
+        or_dash(Some(summary.place())),
+        or_dash(summary.status),
+        summary.reason.to_string(),
+    ]
+}
+
+pub async fn groups(operator: &Operator, text: &str, out: &mut Out) -> Result<()> {
+    let query = parse_query(operator, text).await?;
+    let (mut search, mut groups, bar) = (operator.search(&query), Groups::default(), progress("Counted", None));
+    while let Some(found) = search.try_next().await? {
+        found.matches.iter().for_each(|summary| groups.add(summary));
+        bar.inc(found.searched as u64);
+    }
+    drop(bar);
+    let groups = groups.largest_first();
+    if out.json {
+        return groups.iter().try_for_each(|Group { key, count, oldest, newest, example }| {
+            out.object(&json!({
+                "reason": key.cause, "count": count, "route": key.route, "source": key.source, "status": key.status,
+                "oldest": oldest.to_string(), "newest": newest.to_string(), "example": example, "query": key.query(),
+            }))
+        });
+    }
+    if groups.is_empty() {
+        tell(nothing(&query));
+    }
+    let age = |time| short_duration(operator.now().since(time));
+    let row = |Group { key, count, oldest, newest, .. }: &Group| {
+        vec![
+            thousands(*count),
+            age(*oldest),
+            age(*newest),
+            or_dash(Some(key.place())),
+            or_dash(key.status),
+            key.cause.to_string(),
+        ]
+    };
+    out.table(&["COUNT", "OLDEST", "NEWEST", "ROUTE", "STATUS", "CAUSE"], &groups.iter().map(row).collect::<Vec<_>>())
+}

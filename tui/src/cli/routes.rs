@@ -1,0 +1,67 @@
+//! `nixie routes`.
+
+use anyhow::Result;
+use nixie_core::health::Health;
+use nixie_core::time::{Time, short_duration};
+use nixie_engine::operator::{Operator, RouteStatus};
+use serde_json::json;
+
+use super::args::RoutesCommand;
+use super::list::or_dash;
+use super::output::{Out, tell};
+
+pub async fn run(operator: &Operator, command: Option<&RoutesCommand>, out: &mut Out) -> Result<()> {
+    match command {
+        Some(RoutesCommand::Pause(args)) => {
+            operator.pause_route(&args.name, &args.reason).await?;
+            // Each instance of send looks once a second. When this returns, no new call is started.
+            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+            tell(format!("Route {0} is paused. Its messages wait until `nixie routes resume {0}`.", args.name));
+        }
+        Some(RoutesCommand::Resume(args)) => {
+            operator.resume_route(&args.name, &args.reason).await?;
+            tell(format!("Route {} is resumed.", args.name));
+        }
+        None => list(operator, out).await?,
+    }
+    Ok(())
+}
+
+async fn list(operator: &Operator, out: &mut Out) -> Result<()> {
+    let routes = operator.routes(&operator.config().await?).await?;
+    if out.json {
+        return routes.iter().try_for_each(|RouteStatus { name, health }| {
+            let (error, outage) = (health.latest_error.as_ref(), health.outage.as_ref());
+            out.object(&json!({
+                "name": name, "health": health.word(), "paused": health.paused.is_some(), "failures": health.failures,
+                "down_since": outage.map(|outage| outage.since.to_string()), "next_probe": outage.map(|outage| outage.next_probe.to_string()),
+                "latest_error": error.map(|error| &error.reason), "latest_status": error.and_then(|error| error.status),
+                "latest_error_at": error.map(|error| error.at.to_string()),
+            }))
+        });
+    }
+    if routes.is_empty() {
+        tell("There are no routes; add one to nixie.toml, and run `nixie config apply nixie.toml`.");
+    }
+    let now = operator.now();
+    let row = |RouteStatus { name, health }: &RouteStatus| {
+        let error = health
+            .latest_error
+            .as_ref()
+            .map(|error| format!("{} ago: {}", short_duration(now.since(error.at)), error.reason));
+        vec![name.clone(), health.word().into(), or_dash(situation(health, now)), or_dash(error)]
+    };
+    out.table(&["ROUTE", "HEALTH", "DETAIL", "LATEST ERROR"], &routes.iter().map(row).collect::<Vec<_>>())
+}
+
+fn situation(health: &Health, now: Time) -> Option<String> {
+    match (&health.paused, &health.outage) {
+        (Some(act), _) => Some(format!("for {}, by {}", short_duration(now.since(act.at)), act.short_name())),
+        (_, Some(outage)) => Some(format!(
+            "for {}, next probe in {}",
+            short_duration(now.since(outage.since)),
+            short_duration(outage.next_probe.since(now))
+        )),
+        _ => (health.failures > 0).then(|| format!("{} in a row", health.failures)),
+    }
+}

@@ -1,0 +1,41 @@
+//! `nixie send`.
+
+use anyhow::{Context, Result, bail};
+use nixie_core::message::{ID_ATTRIBUTE, MAX_BYTES};
+use nixie_engine::operator::Operator;
+use serde_json::json;
+
+use super::Usage;
+use super::args::SendArgs;
+use super::output::{Out, progress, read_text};
+
+const LOT: usize = 200;
+
+pub async fn run(operator: &Operator, args: &SendArgs, out: &mut Out) -> Result<()> {
+    if args.id.is_some() && args.files.len() > 1 {
+        bail!(Usage("--id names one message; give one file with it".into()));
+    }
+    // Every file is checked before any is sent, so that after an error the same command can be run again.
+    let mut messages = Vec::with_capacity(args.files.len());
+    for file in &args.files {
+        let message = operator.new_message(&args.message_type, args.id.as_deref(), read_text(file, MAX_BYTES)?);
+        messages
+            .push(message.with_context(|| format!("nothing was sent, because SQS would refuse {}", file.display()))?);
+    }
+    let bar = progress("Sending", Some(messages.len()));
+    // A reader that goes away early must not leave half of the files unsent.
+    let mut printed = Ok(());
+    for (lot, files) in messages.chunks(LOT).zip(args.files.chunks(LOT)) {
+        let rest = || format!("{} and the files after it may not have been sent", files[0].display());
+        operator.produce(lot).await.with_context(rest)?;
+        bar.inc(lot.len() as u64);
+        printed = printed.and_then(|()| {
+            for (message, file) in lot.iter().zip(files) {
+                let id = message.attribute(ID_ATTRIBUTE).unwrap_or_default();
+                if out.json { out.object(&json!({ "id": id, "file": file.to_string_lossy() })) } else { out.line(id) }?;
+            }
+            bar.suspend(|| out.flush())
+        });
+    }
+    printed
+}
