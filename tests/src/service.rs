@@ -91,6 +91,10 @@ impl Service {
         self.seen.lock().iter().filter(|seen| seen.request.method != "HEAD").count()
     }
 
+    pub fn count_of(&self, status: u16) -> usize {
+        self.seen.lock().iter().filter(|seen| seen.status == status).count()
+    }
+
     pub fn bodies(&self) -> Vec<String> {
         self.calls().into_iter().map(|seen| seen.request.body).collect()
     }
@@ -111,11 +115,16 @@ impl Service {
 
     /// Listens on loopback until the runtime ends, and gives its URL. A request's `url` is then its path.
     pub async fn listen(&self) -> String {
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(serve).with_state(self.clone())).into_future());
-        url
+        listen(axum::Router::new().fallback(serve).with_state(self.clone())).await
     }
+}
+
+pub async fn listen(router: axum::Router) -> String {
+    use axum::serve::ListenerExt;
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener.tap_io(|socket| socket.set_nodelay(true).unwrap_or(())), router).into_future());
+    url
 }
 
 async fn serve(State(service): State<Service>, request: axum::extract::Request) -> axum::response::Response {

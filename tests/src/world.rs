@@ -81,6 +81,14 @@ impl World {
         tokio::time::sleep(length).await;
     }
 
+    /// Lets a long time pass with nothing running, which is quicker. The table's TTL does its work meanwhile.
+    pub async fn skip(&mut self, length: Duration) {
+        self.kill();
+        self.pass(length).await;
+        self.stack.table.expire(self.operator.now());
+        self.restart();
+    }
+
     pub fn queued(&self) -> usize {
         let urls = &self.ports.urls;
         [&urls.send, &urls.capture, &urls.resend].into_iter().map(|url| self.stack.queues.contents(url).len()).sum()

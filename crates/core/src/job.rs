@@ -10,6 +10,7 @@ use crate::cause::cause_of;
 use crate::command::{Action, Control, Pace, Plan, Target};
 use crate::content::Stored;
 use crate::format::is_default;
+use crate::ledger::INTERRUPTED;
 use crate::record::Act;
 use crate::text::{count, one_line};
 use crate::time::Time;
@@ -21,6 +22,7 @@ const MAX_IN_FLIGHT: usize = 400;
 /// A job pauses itself when this many of its last `RECENT` resends have failed.
 const FAILURES_TO_PAUSE: u32 = 5;
 const RECENT: u32 = 50;
+const MAX_INTERRUPTED: usize = 100;
 const MAX_CAUSES: usize = 20;
 const MAX_HELD_GROUPS: usize = 2000;
 
@@ -225,6 +227,14 @@ impl Job {
             }
             Settled::Skipped(why) => summary.skipped.add(id, why),
             Settled::NotReturned(why) => summary.failed.add(id, why),
+            // One crash cuts off a whole batch, and says nothing against the repair or the service.
+            Settled::Failed(why)
+                if why == INTERRUPTED
+                    && work.proven >= summary.pace.canaries
+                    && summary.failed.total() < MAX_INTERRUPTED =>
+            {
+                summary.failed.add(id, why);
+            }
             Settled::Failed(why) => {
                 summary.failed.add(id, why);
                 work.recent = work.recent << 1 | 1;

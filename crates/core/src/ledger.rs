@@ -16,6 +16,9 @@ const MAX_CALLS: usize = 20;
 const EARLIER_REPLY_BYTES: usize = 1024;
 pub const MAX_KEPT_VALUE_BYTES: usize = 4096;
 
+/// The reason for a call whose claim lapsed.
+pub const INTERRUPTED: &str = "The send function stopped in the middle of the call";
+
 /// One HTTP call.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Call {

@@ -1,1 +1,59 @@
 //! The real handlers on the memory twins, with a paused clock.
+
+mod aws_faults;
+#[cfg(feature = "corpus")]
+mod corpus;
+mod credentials;
+pub mod dead_letters;
+mod jobs;
+mod ledger;
+mod lists;
+mod outages;
+mod outcomes;
+mod repairs;
+mod steps;
+
+use std::time::Duration;
+
+use nixie_core::record::HistoryKind;
+use nixie_tests::service::answer;
+use nixie_tests::world::{ROUTE, World};
+
+const SECOND: Duration = Duration::from_secs(1);
+
+/// A world whose route `main` has these further settings.
+async fn world(settings: &str) -> World {
+    World::new(&format!("{ROUTE}{settings}")).await
+}
+
+/// The same, with a service that rejects everything.
+async fn rejecting_world(settings: &str) -> World {
+    let world = world(settings).await;
+    world.service.always(answer(409, "Number 7 is taken"));
+    world
+}
+
+async fn kinds(world: &World, id: &str) -> Vec<HistoryKind> {
+    world.operator.dossier(id).await.unwrap().history.iter().map(|entry| entry.kind).collect()
+}
+
+/// Sends `count` messages of the type, with ids and JSON bodies made from their numbers. Gives the bodies, sorted.
+async fn send_many(world: &World, message_type: &str, count: usize) -> Vec<String> {
+    let mut bodies: Vec<_> = (0..count).map(|n| format!(r#"{{"of":"{message_type}","n":{n},"unit":"bad"}}"#)).collect();
+    let message = |(n, body): (usize, &String)| {
+        world.operator.new_message(message_type, Some(&format!("{message_type}-{n}")), body.clone())
+    };
+    world
+        .operator
+        .produce(&bodies.iter().enumerate().map(message).collect::<Result<Vec<_>, _>>().unwrap())
+        .await
+        .unwrap();
+    bodies.sort();
+    bodies
+}
+
+/// Text of any length that no compression would shrink much.
+pub fn noise(length: usize) -> String {
+    let mut chance = fastrand::Rng::with_seed(length as u64);
+    std::iter::repeat_with(|| chance.char('!'..='~')).take(length).collect()
+}

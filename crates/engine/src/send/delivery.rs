@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use nixie_core::backoff::backoff;
 use nixie_core::config::{Route, Step};
-use nixie_core::ledger::{Call, Ending, Entry, Phase, Pin, Verdict};
+use nixie_core::ledger::{Call, Ending, Entry, INTERRUPTED, Phase, Pin, Verdict};
 use nixie_core::mark::{Mark, conflict_id};
 use nixie_core::message::{Received, TYPE_ATTRIBUTE};
 use nixie_core::outcome::Outcome;
@@ -152,7 +152,7 @@ impl<'a> Delivery<'a> {
                 return Err(Stop::Halt(Halt::Wait(until.since(now).min(SECOND * 10))));
             }
             Phase::Claimed { step, .. } => {
-                let reason = "The send function stopped in the middle of the call".into();
+                let reason = INTERRUPTED.into();
                 self.note(Call { at: now, step, outcome: Outcome::Unknown, reason, reply: None });
             }
             Phase::Open => {}
