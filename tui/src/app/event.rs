@@ -1,0 +1,82 @@
+//! What the app is told, and what it asks for in return.
+
+use std::sync::Arc;
+
+use nixie_core::command::{Action, Control, Target};
+use nixie_core::config::Config;
+use nixie_core::job::JobSummary;
+use nixie_core::query::Query;
+use nixie_core::record::Summary;
+use nixie_core::time::Time;
+use nixie_engine::operator::{Found, Preview, Result, RouteStatus, Update};
+
+use super::Reading;
+
+/// Pairs a reply with its request, so that a stale one can be dropped.
+pub type Ticket = u64;
+
+pub enum Event {
+    Terminal(crossterm::event::Event),
+    Tick(Time),
+    Feed(Result<Update>),
+    /// Read directly after an action, ahead of the feed.
+    Changed(Summary),
+    Polled(Topic, Result<Report>),
+    Opened(Ticket, Result<Box<Reading>>),
+    /// `None` when the search has ended.
+    Searched(Ticket, Option<Result<Found>>),
+    Previewed(Ticket, Result<Vec<Preview>>),
+    Performed(Deed, Result<()>),
+    /// The text that the person's own editor left.
+    Edited(Result<String, String>),
+    /// How a copy or a save went, in words.
+    Exported(Result<String, String>),
+}
+
+pub enum Effect {
+    Ask(Request),
+    Copy { what: &'static str, text: String },
+    Save { path: String, bytes: Vec<u8> },
+    Edit { text: String, extension: &'static str },
+    Repaint,
+    Quit,
+}
+
+/// Work for the network. A newer read replaces an unfinished one of its kind, and a deed is never dropped.
+pub enum Request {
+    Poll(Topic, Arc<Config>),
+    Open { ticket: Ticket, id: String, config: Arc<Config> },
+    Search(Ticket, Query),
+    StopSearch,
+    Preview { ticket: Ticket, config: Arc<Config>, targets: Vec<Target>, action: Action },
+    Perform { deed: Deed, reason: String },
+}
+
+/// What the feed does not carry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Topic {
+    Config,
+    Routes,
+    SendQueue,
+    Jobs,
+    Quarantine,
+}
+
+pub enum Report {
+    Config { version: u32, config: Arc<Config> },
+    Routes(Vec<RouteStatus>),
+    SendQueue(usize),
+    Jobs(Vec<JobSummary>),
+    Quarantine(Vec<String>),
+}
+
+/// Something that changes the stack.
+#[derive(Clone)]
+pub enum Deed {
+    OnRecord(Target, Action),
+    StartJob { targets: Arc<[Target]>, action: Action, description: String },
+    ControlJob(String, Control),
+    PauseRoute(String),
+    ResumeRoute(String),
+    BringBack(Vec<String>),
+}

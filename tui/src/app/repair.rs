@@ -1,0 +1,154 @@
+//! Edit and resend, from the first key to the draft that outlives a refusal.
+
+use nixie_core::command::{Action, Resend};
+use nixie_core::config::EditPolicy;
+use nixie_core::record::Refusal;
+
+use super::editor::Editor;
+use super::form::Form;
+use super::menu::Choice;
+use super::open::Intent;
+use super::reading::extension;
+use super::selection::Selection;
+use super::{App, Effect, Overlay, Tone, words};
+
+impl App {
+    /// The selection, unless it is one record that cannot be sent or archived now.
+    pub(super) fn selection_at_rest(&mut self) -> Option<Selection> {
+        let selection = self.selection()?;
+        let state = self.state_of(selection.example);
+        if !state.is_at_rest() {
+            self.notify(Tone::Advice, words::sentence(&words::refusal(&Refusal::WrongState(state))));
+            return None;
+        }
+        Some(selection)
+    }
+
+    pub(super) fn resend(&mut self) {
+        let Some(selection) = self.selection_at_rest() else { return };
+        let resend = |may_duplicate| Action::Resend(Resend { may_duplicate, ..Resend::default() });
+        if selection.doubtful > 0 && !selection.is_bulk {
+            self.offer_doubt(&selection, Some(Choice::Act(selection.clone(), resend(true))));
+        } else {
+            self.confirm_action(&selection, resend(false), "");
+        }
+    }
+
+    pub(super) fn repair(&mut self, whole: bool) {
+        let Some(selection) = self.selection_at_rest() else { return };
+        let intent = |may_duplicate| Intent::Repair { selection: selection.clone(), whole, may_duplicate };
+        if selection.places.len() > 1 {
+            self.notify(Tone::Advice, "These records belong to different routes. Edit one route's records at a time.");
+        } else if selection.doubtful > 0 && !selection.is_bulk {
+            self.offer_doubt(&selection, Some(Choice::Open(intent(true))));
+        } else {
+            self.open_for(intent(false));
+        }
+    }
+
+    /// `typed` is what the person typed ahead while the record loaded.
+    pub(super) fn open_form(&mut self, selection: Selection, whole: bool, may_duplicate: bool, typed: &str) {
+        let Some(reading) = self.reading_of(selection.example) else { return };
+        // One record is pinned at the version that the form shows.
+        let pinned = self.select(&[selection.example], String::new()).filter(|_| !selection.is_bulk);
+        let mut form = Form::new(reading, self.config.clone(), pinned.unwrap_or(selection), may_duplicate);
+        let origin = form.dossier.record.detail.origin.as_ref();
+        let obstacle = match origin.and_then(|origin| origin.check_editable().err()) {
+            Some(why) => Some(words::sentence(&why)),
+            None if form.rules().edit == EditPolicy::None => {
+                Some("Edits are not allowed here. r sends it as it is.".into())
+            }
+            None if form.allows_whole() => None,
+            None if form.entries.is_empty() => Some("No fields are set up for editing these records.".into()),
+            None => whole.then(|| "Only the named fields can be edited here. Press e.".into()),
+        };
+        if let Some(obstacle) = obstacle {
+            return self.notify(Tone::Advice, obstacle);
+        }
+        let draft =
+            self.drafts.get(&form.selection.example).filter(|it| it.selection.is_bulk == form.selection.is_bulk);
+        if let Some(draft) = draft {
+            form.resume(draft);
+        }
+        let needs_editor = whole || (form.entries.is_empty() && form.whole.is_none());
+        self.overlays.push(Overlay::Form(Box::new(form)));
+        if needs_editor {
+            self.open_editor();
+        } else if !self.offer_places() && !typed.is_empty() {
+            self.paste(typed);
+        }
+    }
+
+    pub(super) fn form(&mut self) -> Option<&mut Form> {
+        self.overlays.iter_mut().find_map(|it| if let Overlay::Form(form) = it { Some(&mut **form) } else { None })
+    }
+
+    pub(super) fn open_editor(&mut self) {
+        if let Some(editor) = self.form().map(|form| Editor::new(form.text(), form.aim)) {
+            self.overlays.push(Overlay::Editor(editor));
+        }
+    }
+
+    pub(super) fn close_editor(&mut self) {
+        if let Some(Overlay::Editor(editor)) = self.overlays.pop_if(|overlay| matches!(overlay, Overlay::Editor(_))) {
+            self.form().into_iter().for_each(|form| form.set_whole(editor.input.text().to_owned()));
+        }
+    }
+
+    pub(super) fn edit_outside(&mut self) {
+        self.close_editor();
+        if let Some(text) = self.form().map(|form| form.text()) {
+            self.effects.push(Effect::Edit { extension: extension(&text), text });
+        }
+    }
+
+    pub(super) fn edited(&mut self, edited: Result<String, String>) {
+        let Some(form) = self.form() else { return };
+        match edited {
+            Ok(text) if text == form.text() => self.notify(Tone::Advice, "The editor changed nothing."),
+            Ok(text) => form.set_whole(text),
+            Err(why) => self.notify(Tone::Bad, words::sentence(&why)),
+        }
+    }
+
+    /// Takes the form off the screen. What was typed stays as a draft until the resend function has accepted it.
+    pub(super) fn shelve_form(&mut self) -> bool {
+        let Some(Overlay::Form(form)) = self.overlays.pop_if(|it| matches!(it, Overlay::Form(_))) else { return false };
+        let (slot, is_edited) = (form.selection.example, form.is_edited());
+        if is_edited {
+            self.drafts.insert(slot, *form);
+        } else {
+            self.drafts.remove(&slot);
+        }
+        is_edited
+    }
+
+    pub(super) fn start_again(&mut self) {
+        let Some(Overlay::Form(form)) = self.overlays.pop() else { return };
+        self.drafts.remove(&form.selection.example);
+        self.open_for(Intent::Repair { selection: form.selection, whole: false, may_duplicate: form.may_duplicate });
+    }
+
+    pub(super) fn enter_in_form(&mut self) {
+        if self.offer_places() {
+            return;
+        }
+        let Some(form) = self.form() else { return };
+        if let Some(problem) = form.entry().and_then(|entry| entry.problem()) {
+            return self.notify(Tone::Advice, words::sentence(&problem));
+        }
+        if !form.is_on_reason() {
+            return form.focus_on(form.entries.len().max(form.focus + 1));
+        }
+        if let Some((obstacle, row)) = form.obstacle() {
+            form.focus_on(row);
+            return self.notify(Tone::Advice, words::sentence(&obstacle));
+        }
+        let (selection, action, reason) = (form.selection.clone(), form.action(), form.reason.text().to_owned());
+        if selection.is_bulk {
+            self.confirm_action(&selection, action, &reason);
+        } else {
+            self.perform(selection.deed(action), reason);
+        }
+    }
+}

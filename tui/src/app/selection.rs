@@ -1,0 +1,99 @@
+//! The records that an action is for, frozen at their versions when its dialog opens.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use nixie_core::command::{Action, Target};
+use nixie_core::config::Config;
+use nixie_core::group::GroupKey;
+use nixie_core::record::Summary;
+use nixie_core::text::count;
+use nixie_engine::operator::in_sending_order;
+
+use super::event::Deed;
+use super::records::Slot;
+use super::{App, Scope};
+
+#[derive(Clone)]
+pub struct Selection {
+    /// Never empty.
+    pub targets: Arc<[Target]>,
+    pub example: Slot,
+    /// It goes as a job.
+    pub is_bulk: bool,
+    pub description: String,
+    /// Routes and dead-letter queues.
+    pub places: Vec<String>,
+    /// Marked records that the filter hides.
+    pub hidden: usize,
+    pub doubtful: usize,
+    pub dead_letters: usize,
+    pub needs_reason: bool,
+}
+
+impl Selection {
+    /// `consultation-7`, or `40 records`.
+    pub fn name(&self) -> String {
+        if self.is_bulk { count(self.targets.len(), "record") } else { self.targets[0].id.clone() }
+    }
+
+    pub fn resend_verb(&self) -> &'static str {
+        if self.dead_letters == self.targets.len() { "Return" } else { "Resend" }
+    }
+
+    pub fn deed(&self, action: Action) -> Deed {
+        if self.is_bulk {
+            Deed::StartJob { targets: self.targets.clone(), action, description: self.description.clone() }
+        } else {
+            Deed::OnRecord(self.targets[0].clone(), action)
+        }
+    }
+}
+
+fn needs_reason(config: &Config, summary: &Summary) -> bool {
+    match &summary.source {
+        Some(source) => config.sources.get(&**source).is_some_and(|source| source.require_reason),
+        None => config.route_for(&summary.message_type).is_some_and(|route| route.require_reason),
+    }
+}
+
+impl App {
+    /// The cause under the cursor, the marked records, or else the current record.
+    pub(super) fn selection(&self) -> Option<Selection> {
+        let slots_where = |wanted: &dyn Fn(Slot, &Summary) -> bool| -> Vec<Slot> {
+            self.records.iter().filter(|(slot, summary)| wanted(*slot, summary)).map(|(slot, _)| slot).collect()
+        };
+        match self.screen() {
+            Scope::Overview => {
+                let key = &self.selected_cause()?.key;
+                let is_of_cause = |summary: &Summary| summary.cause == key.cause && GroupKey::of(summary) == *key;
+                let slots = slots_where(&|_, summary| summary.state.is_open() && is_of_cause(summary));
+                self.select(&slots, format!("{}: {}", key.place(), key.cause))
+            }
+            Scope::Failures if self.list.marks() > 0 => {
+                let slots = slots_where(&|slot, _| self.list.is_marked(slot));
+                let hidden = slots.iter().filter(|&&slot| !self.list.is_shown(slot)).count();
+                Some(Selection { hidden, ..self.select(&slots, count(slots.len(), "marked record"))? })
+            }
+            _ => self.select(&[self.current()?], String::new()),
+        }
+    }
+
+    pub(super) fn select(&self, slots: &[Slot], description: String) -> Option<Selection> {
+        let summaries = || slots.iter().map(|&slot| self.records.get(slot));
+        let at_rest = slots.iter().find(|&&slot| self.records.get(slot).state.is_at_rest());
+        let mut places = BTreeSet::new();
+        let one_of_each_place: Vec<_> = summaries().filter(|summary| places.insert(summary.place())).collect();
+        Some(Selection {
+            example: *at_rest.or(slots.first())?,
+            targets: in_sending_order(summaries()).into(),
+            is_bulk: slots.len() > 1,
+            description,
+            places: places.into_iter().map(str::to_owned).collect(),
+            hidden: 0,
+            doubtful: summaries().filter(|summary| summary.doubtful).count(),
+            dead_letters: summaries().filter(|summary| summary.source.is_some()).count(),
+            needs_reason: one_of_each_place.into_iter().any(|summary| needs_reason(&self.config, summary)),
+        })
+    }
+}

@@ -1,0 +1,65 @@
+//! Wording that several screens share.
+
+use nixie_core::config::Config;
+use nixie_core::message::queue_name;
+use nixie_core::record::{Record, Refusal};
+use nixie_engine::operator::Error;
+
+pub const REASON_REQUIRED: &str = "A reason is required. It goes on the record with your name.";
+pub const DOUBT: &str = "This message may have arrived: it was sent, but no clear answer came back. Sending it again \
+                         could create a duplicate, so look in the other system first.";
+
+/// The engine's own words name flags and commands, which mean nothing here.
+pub fn refusal(refusal: &Refusal) -> String {
+    match refusal {
+        Refusal::NotFound => "the record no longer exists".into(),
+        Refusal::Changed { state, .. } => format!("someone else changed it first, and it is now {state}"),
+        Refusal::Doubtful => "it may have arrived already, so it needs a decision of its own".into(),
+        Refusal::ReasonRequired => "a reason is required".into(),
+        Refusal::Invalid(why) => without_flags(why),
+        Refusal::WrongState(_) | Refusal::Known => refusal.to_string(),
+    }
+}
+
+/// For a refusal that has already been put into words.
+pub fn without_flags(why: &str) -> String {
+    if why == Refusal::Doubtful.to_string() {
+        return refusal(&Refusal::Doubtful);
+    }
+    why.replace("with --to,", "under \"Return to\",")
+}
+
+pub fn error(error: &Error, profile: Option<&str>) -> String {
+    match error {
+        Error::Refused(refused) => refusal(refused),
+        _ => crate::session::explain(error, profile),
+    }
+}
+
+/// The status to put before a reason, unless the reason starts with it.
+pub fn status_before(status: Option<u16>, reason: &str) -> String {
+    status.map(|status| format!("{status} ")).filter(|status| !reason.starts_with(status)).unwrap_or_default()
+}
+
+pub fn with_status(status: Option<u16>, reason: &str) -> String {
+    status_before(status, reason) + reason
+}
+
+/// With a capital letter and a full stop.
+pub fn sentence(text: &str) -> String {
+    let stop = if text.ends_with(['.', '?', '…']) { "" } else { "." };
+    format!("{}{stop}", capitalised(text))
+}
+
+pub fn capitalised(text: &str) -> String {
+    let mut chars = text.chars();
+    chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).collect()
+}
+
+/// The route that a record would be resent by, or the queue that it would be returned to, if that is known.
+pub fn destination(config: &Config, record: &Record) -> Option<String> {
+    let Some(origin) = &record.detail.origin else { return Some(record.summary.place().to_owned()) };
+    let source = config.source_for(&origin.queue_arn).map(|(_, source)| source);
+    let used = record.detail.destination.clone().filter(|_| !record.summary.state.is_at_rest());
+    used.or_else(|| origin.destination(None, source).ok()).map(|queue| queue_name(&queue).to_owned())
+}

@@ -1,0 +1,138 @@
+//! Does the app's requests in the background, through the operations that the CLI uses too.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::{StreamExt, TryStreamExt};
+use nixie_core::command::{Action, Pace};
+use nixie_core::config::Config;
+use nixie_core::time::MINUTE;
+use nixie_engine::operator::{Operator, Result};
+use nixie_engine::stage::StageName;
+use tokio::sync::mpsc;
+use tokio::task::{AbortHandle, JoinSet};
+
+use crate::app::{Deed, Event, Reading, Report, Request, Topic};
+
+/// A held arrow key passes over records faster than this, and so reads none of them.
+const DWELL: Duration = Duration::from_millis(40);
+/// A preview is asked for before the reason is typed, and must not be refused for the lack of one.
+const PREVIEW_REASON: &str = "preview";
+
+#[derive(Clone, Copy)]
+enum Read {
+    Open,
+    Search,
+    Preview,
+}
+
+/// Dropping it stops everything that it started.
+pub struct Worker {
+    operator: Operator,
+    sender: mpsc::Sender<Event>,
+    events: mpsc::Receiver<Event>,
+    tasks: JoinSet<()>,
+    reads: [Option<AbortHandle>; 3],
+    last_opened: Option<tokio::time::Instant>,
+}
+
+impl Worker {
+    pub fn start(operator: Operator) -> Worker {
+        // Short, so that a fast load cannot pile up pages in memory.
+        let (sender, events) = mpsc::channel(4);
+        let (mut feed, updates) = (operator.feed(), sender.clone());
+        let mut tasks = JoinSet::new();
+        tasks.spawn(async move { while updates.send(Event::Feed(feed.next().await)).await.is_ok() {} });
+        Worker { operator, sender, events, tasks, reads: Default::default(), last_opened: None }
+    }
+
+    pub async fn next(&mut self) -> Event {
+        self.events.recv().await.expect("the worker holds a sender")
+    }
+
+    pub fn ask(&mut self, request: Request) {
+        while self.tasks.try_join_next().is_some() {}
+        let read = match request {
+            Request::Open { .. } => Some(Read::Open),
+            Request::Search(..) | Request::StopSearch => Some(Read::Search),
+            Request::Preview { .. } => Some(Read::Preview),
+            Request::Poll(..) | Request::Perform { .. } => None,
+        };
+        let is_hurried = matches!(read, Some(Read::Open))
+            && self.last_opened.replace(tokio::time::Instant::now()).is_some_and(|last| last.elapsed() < DWELL * 2);
+        let (operator, events) = (self.operator.clone(), self.sender.clone());
+        let task = self.tasks.spawn(async move {
+            if is_hurried {
+                tokio::time::sleep(DWELL).await;
+            }
+            _ = answer(&operator, request, &events).await;
+        });
+        if let Some(earlier) = read.and_then(|read| self.reads[read as usize].replace(task)) {
+            earlier.abort();
+        }
+    }
+}
+
+/// `None` once nobody is listening, or there is no more to say.
+async fn answer(operator: &Operator, request: Request, events: &mpsc::Sender<Event>) -> Option<()> {
+    let event = match request {
+        Request::StopSearch => return None,
+        Request::Poll(topic, config) => Event::Polled(topic, poll(operator, topic, &config).await),
+        Request::Open { ticket, id, config } => {
+            Event::Opened(ticket, operator.dossier(&id).await.map(|dossier| Box::new(Reading::new(dossier, &config))))
+        }
+        Request::Preview { ticket, config, targets, action } => {
+            Event::Previewed(ticket, operator.preview(config, targets, action, PREVIEW_REASON).try_collect().await)
+        }
+        Request::Search(ticket, query) => {
+            let mut search = operator.search(&query);
+            while let Some(found) = search.next().await {
+                events.send(Event::Searched(ticket, Some(found))).await.ok()?;
+            }
+            Event::Searched(ticket, None)
+        }
+        Request::Perform { deed, reason } => {
+            let result = perform(operator, &deed, &reason).await;
+            events.send(Event::Performed(deed.clone(), result)).await.ok()?;
+            let Deed::OnRecord(target, action) = deed else { return None };
+            // The feed would bring this too, but up to a second later.
+            let record = match action {
+                Action::Resend(_) => tokio::time::timeout(MINUTE, operator.outcome(&target.id)).await.ok()?,
+                _ => operator.record(&target.id).await,
+            };
+            Event::Changed(record.ok()?.summary)
+        }
+    };
+    events.send(event).await.ok()
+}
+
+async fn poll(operator: &Operator, topic: Topic, config: &Config) -> Result<Report> {
+    Ok(match topic {
+        Topic::Config => {
+            let stored = operator.stored_config().await?;
+            Report::Config { version: stored.version, config: Arc::new(stored.parse()?) }
+        }
+        Topic::Routes => Report::Routes(operator.routes(config).await?),
+        Topic::SendQueue => {
+            Report::SendQueue(operator.own_queue(StageName::Send).await.map(|it| it.visible + it.hidden)?)
+        }
+        Topic::Jobs => Report::Jobs(operator.jobs().await?),
+        Topic::Quarantine => Report::Quarantine(operator.quarantine_keys(None).await?),
+    })
+}
+
+async fn perform(operator: &Operator, deed: &Deed, reason: &str) -> Result<()> {
+    match deed {
+        Deed::OnRecord(target, action) => operator.act(target.clone(), action.clone(), reason).await,
+        Deed::StartJob { targets, action, description } => {
+            operator.start_job(targets, action.clone(), description, Pace::default(), reason).await.map(drop)
+        }
+        Deed::ControlJob(job, control) => operator.control_job(job, *control, reason).await,
+        Deed::PauseRoute(route) => operator.pause_route(route, reason).await,
+        Deed::ResumeRoute(route) => operator.resume_route(route, reason).await,
+        Deed::BringBack(keys) => {
+            let keys = futures::stream::iter(keys).map(Ok);
+            keys.try_for_each_concurrent(16, |key| operator.restore_quarantined(key, reason)).await
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! One record: the reason first, then its parts. They are side by side on a wide screen, and take turns on a narrow one.
+
+use nixie_core::message::queue_name;
+use nixie_core::record::Summary;
+use nixie_core::text::{count, thousands};
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use super::canvas::{Canvas, padded, split};
+use super::text::{Line, at_most, hang, head, span, wrap};
+use super::{document, history, list, theme};
+use crate::app::reading::Part;
+use crate::app::records::Slot;
+use crate::app::{App, Hit, Reading, words};
+
+pub fn is_wide(area: Rect) -> bool {
+    area.width >= 130 && area.height >= 20
+}
+
+pub fn reason(summary: &Summary, columns: usize) -> Vec<Line> {
+    let (status_style, style) = match summary.state.is_open() {
+        true => (theme::BAD.patch(theme::STRONG), theme::STRONG),
+        false => (theme::FAINT, theme::FAINT),
+    };
+    let status = words::status_before(summary.status, &summary.reason);
+    let earlier = if summary.state.is_open() { "" } else { "Had failed: " };
+    hang(span(format!("{earlier}{status}"), status_style), &summary.reason, style, columns)
+}
+
+pub fn facts(canvas: &mut Canvas, summary: &Summary) -> String {
+    let failed = format!("failed {}", canvas.ago(summary.failed_at));
+    let facts = [&*summary.id, summary.place(), &count(summary.attempts as usize, "attempt"), &failed];
+    facts.into_iter().filter(|fact| !fact.is_empty()).collect::<Vec<_>>().join(" · ")
+}
+
+fn heading(canvas: &mut Canvas, app: &App, slot: Slot, columns: usize) -> Vec<Line> {
+    let summary = app.records.get(slot);
+    let mut lines = at_most(3, reason(summary, columns));
+    let state = list::state_label(app, slot);
+    let facts = head(&format!(" · {}", facts(canvas, summary)), columns.saturating_sub(state.width()));
+    lines.push(vec![state, span(facts, theme::FAINT)].into());
+    let mut caution = |text: &str| lines.extend(hang(span("! ", theme::CAUTION), text, theme::CAUTION, columns));
+    if summary.doubtful {
+        caution(words::DOUBT);
+    }
+    let Some(reading) = app.reading_of(slot) else { return lines };
+    if let Some(malformed) = &reading.malformed {
+        caution(&format!("The document is {malformed}."));
+    }
+    let record = &reading.dossier.record;
+    if let Some(origin) = &record.detail.origin {
+        origin.caution().into_iter().for_each(caution);
+        let destination = words::destination(&app.config, record).unwrap_or("a queue that you name".into());
+        let mut route = format!("Dead letter from {}, which returns to {destination}.", queue_name(&origin.queue_arn));
+        route.extend(origin.group.iter().map(|group| format!(" FIFO group {group}.")));
+        route.extend(origin.earlier.iter().map(|earlier| format!(" It failed before as {earlier}.")));
+        lines.extend(wrap(&route, theme::PLAIN, columns));
+    }
+    lines
+}
+
+pub fn draw(canvas: &mut Canvas, area: Rect, app: &mut App) {
+    let Some(slot) = app.current() else { return };
+    let heading = heading(canvas, app, slot, usize::from(area.width) - 2);
+    let (top, rest) = split(area, heading.len().min(usize::from(area.height) / 2));
+    canvas.lines(padded(top), heading);
+
+    let (focus, is_read) = (app.detail.map(|_| app.part), app.reading_of(slot).is_some());
+    let Some(reading) = app.opened.reading.as_deref_mut().filter(|_| is_read) else {
+        let inside = canvas.frame(rest, "Document", false);
+        return match &app.opened.error {
+            Some(why) => canvas.placard(inside, "✗ The record cannot be read", theme::BAD, &words::sentence(why)),
+            None => canvas.placard(inside, "Loading…", theme::FAINT, ""),
+        };
+    };
+    if is_wide(area) {
+        let [left, right] = Layout::horizontal([Constraint::Fill(3), Constraint::Fill(2)]).areas(rest);
+        let details = if focus.is_some() { 3 } else { 0 };
+        let [reply, history, details] = Layout::vertical([2, 3, details].map(Constraint::Fill)).areas(right);
+        for (part, area) in Part::ALL.into_iter().zip([left, reply, history, details]) {
+            let inside = canvas.frame(area, &title(reading, part), focus == Some(part));
+            canvas.hit(area, Hit::Part(part, None));
+            draw_part(canvas, inside, reading, part, focus == Some(part));
+        }
+    } else {
+        let (strip, inside) = split(rest, 1);
+        canvas.rule(strip);
+        let tabs = Part::ALL.into_iter().flat_map(|part| {
+            let style = if focus == Some(part) { theme::SELECTED.patch(theme::STRONG) } else { theme::PLAIN };
+            let tab = (span(format!(" {part:?} "), style).into(), Some(Hit::Part(part, None)));
+            [(span("─", theme::FAINT).into(), None), tab]
+        });
+        canvas.strip(strip, tabs);
+        let part = focus.unwrap_or_default();
+        if let Some((_, note)) = title(reading, part).split_once(" · ").filter(|_| strip.width >= 76) {
+            canvas.right(padded(strip), span(format!(" {} ", head(note, 33)), theme::FAINT));
+        }
+        draw_part(canvas, inside, reading, part, true);
+    }
+}
+
+fn title(reading: &Reading, part: Part) -> String {
+    let Reading { dossier, document, .. } = reading;
+    match (part, dossier.reply()) {
+        (Part::Document, _) => {
+            let is_edited = dossier.record.detail.body != dossier.record.detail.original;
+            let edited =
+                if is_edited && dossier.history.iter().any(|it| it.revision.is_some()) { ", edited" } else { "" };
+            format!("Document · {}, {} bytes{edited}", document.layout.format(), thousands(dossier.body.len()))
+        }
+        (Part::Reply, Some(reply)) => {
+            format!("Reply · {}{}", reply.status_line(), if reply.cut { ", cut short" } else { "" })
+        }
+        _ => format!("{part:?}"),
+    }
+}
+
+fn draw_part(canvas: &mut Canvas, area: Rect, reading: &mut Reading, part: Part, is_focused: bool) {
+    if is_focused {
+        canvas.viewport.page = area.height.into();
+    }
+    let columns = usize::from(area.width).saturating_sub(2);
+    let (lines, top) = match part {
+        Part::Reply if reading.reply.text.is_empty() => {
+            let said = if reading.dossier.reply().is_some() { "The reply was empty." } else { "There was no reply." };
+            return canvas.line(padded(area), span(said, theme::FAINT));
+        }
+        Part::Document => return document::pager(canvas, area, &mut reading.document, part, is_focused),
+        Part::Reply => return document::pager(canvas, area, &mut reading.reply, part, is_focused),
+        Part::History => (history::timeline(canvas, &reading.dossier, columns), &mut reading.history_top),
+        Part::Details => (history::details(canvas, &reading.dossier, columns), &mut reading.details_top),
+    };
+    document::scroll(canvas, area, lines, top);
+}

@@ -1,0 +1,136 @@
+//! Menus and confirmations.
+
+use nixie_core::text::thousands;
+use ratatui::layout::Rect;
+
+use super::canvas::{Canvas, dialog_columns, row, scrolled, split, split_bottom};
+use super::text::{self, Line, Span, at_most, cell, hang, head, span, width, wrap};
+use super::theme;
+use crate::app::confirm::{Confirm, Forecast, PURGE_WORD, Question};
+use crate::app::keys::Command;
+use crate::app::menu::Menu;
+use crate::app::{Hit, words};
+
+const COLUMNS: usize = 70;
+const SHOWN_REFUSALS: usize = 3;
+/// Plain "Reason" is the service's.
+pub const REASON: &str = "Your reason";
+
+pub fn menu(canvas: &mut Canvas, body: Rect, menu: &Menu) {
+    let labels = menu.items.iter().map(|item| width(&item.label)).max().unwrap_or(0);
+    let notes = menu.items.iter().map(|item| width(&item.note)).max().unwrap_or(0).min(30);
+    let least = if menu.explanation.is_empty() { 30 } else { COLUMNS };
+    let columns = dialog_columns(body, (labels + notes + 7).max(least).max(width(&menu.title)));
+    let labels = labels.min(columns.saturating_sub(notes.min(columns / 3) + 7));
+    let mut explanation = Vec::new();
+    if !menu.explanation.is_empty() && body.height > 12 {
+        explanation = [wrap(menu.explanation, theme::PLAIN, columns), vec![Line::default()]].concat();
+    }
+    let area = canvas.dialog(body, &menu.title, columns, explanation.len() + menu.items.len());
+    let (above, area) = split(area, explanation.len());
+    canvas.lines(above, explanation);
+    canvas.viewport.page = area.height.into();
+    let top = scrolled(0, menu.cursor, menu.items.len(), area.height.into());
+    for (at, item) in menu.items.iter().enumerate().skip(top).take(area.height.into()) {
+        let line = vec![
+            span(if at < 9 { format!(" {} ", at + 1) } else { "   ".into() }, theme::KEY),
+            span(cell(&text::tail(&item.label, labels), labels + 3), theme::PLAIN),
+            span(head(&item.note, columns.saturating_sub(labels + 6)), theme::FAINT),
+        ];
+        canvas.list_row(row(area, at - top), line, at, at == menu.cursor);
+    }
+    super::document::scrollbar(canvas, Rect { width: area.width + 1, ..area }, top, menu.items.len());
+}
+
+/// A row of a form.
+pub fn labelled(label: &str, indent: usize, is_focused: bool, value: Vec<Span>) -> Line {
+    let (pointer, style) = if is_focused { ("▸", theme::KEY) } else { (" ", theme::PLAIN) };
+    [vec![span(format!("{pointer} {}  ", cell(label, indent)), style)], value].concat().into()
+}
+
+pub fn reason_placeholder(is_required: bool) -> &'static str {
+    if is_required { "required: why, for the record" } else { "optional: why, for the record" }
+}
+
+pub fn recent(reasons: &[String], columns: usize) -> Option<Span> {
+    (!reasons.is_empty()).then(|| span(head(&format!("↓ {}", reasons.join(" · ")), columns), theme::FAINT))
+}
+
+pub fn confirm(canvas: &mut Canvas, body: Rect, confirm: &Confirm, recent_reasons: &[String]) {
+    let columns = dialog_columns(body, COLUMNS.max(width(&confirm.title)));
+    let mut said: Vec<_> =
+        confirm.explanation.iter().flat_map(|it| at_most(3, wrap(it, theme::PLAIN, columns))).collect();
+    match &confirm.forecast {
+        Some(Ok(checked)) => said.extend(forecast(checked, confirm.job_size(), columns)),
+        Some(Err(why)) => said.extend(wrap(&format!("No preview. {}", words::sentence(why)), theme::BAD, columns)),
+        None if confirm.is_checking() && confirm.job_size().is_some() => {
+            said.extend([Line::default(), span("Checking what would happen…", theme::FAINT).into()]);
+        }
+        None => {}
+    }
+
+    let (indent, room) = (REASON.len(), columns.saturating_sub(REASON.len() + 4));
+    let mut answers = vec![(Line::default(), None)];
+    for (at, answer) in confirm.answers.iter().enumerate() {
+        let (label, placeholder) = match answer.question {
+            Question::ReturnTo => ("Return to", "optional: another queue".into()),
+            Question::Reason => (REASON, reason_placeholder(answer.required).into()),
+            Question::Note => ("Note", String::new()),
+            Question::PurgeWord => ("Confirm", format!("type the word {PURGE_WORD}")),
+        };
+        let field = text::input(&answer.input, room, at == confirm.focus, &placeholder);
+        answers.push((labelled(label, indent, at == confirm.focus, field), Some(at)));
+        let recent = recent(recent_reasons, room).filter(|_| answer.question == Question::Reason);
+        answers.extend(recent.map(|recent| (labelled("", indent, false, vec![recent]), Some(at))));
+    }
+
+    let below = answers.len() + 1 + usize::from(!confirm.answers.is_empty());
+    let (above, area) = split_bottom(canvas.dialog(body, &confirm.title, columns, said.len() + below), below);
+    canvas.lines(above, said);
+    for (at, (line, answer)) in answers.into_iter().enumerate() {
+        canvas.line(row(area, at), line);
+        canvas.viewport.hits.extend(answer.map(|answer| (row(area, at), Hit::Row(answer))));
+    }
+    let button = |label: &str, is_focused: bool, command| {
+        let style = if is_focused { theme::SELECTED.patch(theme::STRONG) } else { theme::PLAIN };
+        (Line::from(span(format!("[ {label} ]"), style)), Some(Hit::Command(command)))
+    };
+    let gap = |columns: usize| (Line::from(" ".repeat(columns)), None);
+    let buttons = [
+        gap(columns.saturating_sub(width(&confirm.verb) + 17) / 2),
+        button("Cancel", confirm.focus == confirm.answers.len(), Command::Back),
+        gap(3),
+        button(&confirm.verb, confirm.is_on_verb(), Command::Accept),
+    ];
+    canvas.strip(split_bottom(area, 1).1, buttons);
+}
+
+fn forecast(forecast: &Forecast, job_size: Option<usize>, columns: usize) -> Vec<Line> {
+    let mut lines = Vec::new();
+    let mut say =
+        |symbol: &str, text: &str, style| lines.extend(at_most(3, hang(span(symbol, style), text, style, columns)));
+    if !forecast.queues.is_empty() {
+        say("→ ", &format!("To {}", Vec::from_iter(forecast.queues.iter().cloned()).join(", ")), theme::STRONG);
+    }
+    let ready = forecast.checked - forecast.skipped.total();
+    if let Some(total) = job_size {
+        let of = if total > forecast.checked { "the first " } else { "" };
+        let (symbol, style) = if ready > 0 { ("✓ ", theme::GOOD) } else { ("✗ ", theme::BAD) };
+        say(symbol, &format!("{} of {of}{} can go ahead.", thousands(ready), thousands(forecast.checked)), style);
+    }
+    for refused in forecast.skipped.examples().into_iter().take(SHOWN_REFUSALS) {
+        let text = match job_size {
+            Some(_) => format!("{} will be skipped: {}.", thousands(refused.count), refused.reason),
+            None => words::sentence(&refused.reason),
+        };
+        say("! ", &text, theme::CAUTION);
+    }
+    if let Some((id, changes)) = &forecast.example {
+        lines.push(span(head(&format!("For example, in {id}:"), columns), theme::FAINT).into());
+        lines.extend(text::diff(&changes[..changes.len().min(2)], 0, columns));
+    }
+    if !lines.is_empty() {
+        lines.insert(0, Line::default());
+    }
+    lines
+}
