@@ -1,129 +1,20 @@
-//! Turns keys, pastes and clicks into commands, and runs each on whatever has the keyboard.
+//! Runs each command on whatever has the keyboard.
 
-use crossterm::event::{KeyEvent, MouseButton, MouseEvent, MouseEventKind};
 use nixie_core::command::Action;
 use nixie_core::query::quote;
 use nixie_core::text::count;
-use ratatui::layout::Position;
 
 use super::confirm::Confirm;
 use super::input::Input;
-use super::keys::{self, BINDINGS, Command, Motion, SCREENS};
+use super::keys::{Command, Motion};
 use super::open::Intent;
 use super::pager::Pager;
 use super::prompt::Purpose;
 use super::reading::Part;
-use super::{App, Effect, Hit, Overlay, Scope, Tab, Tone, cycled};
-
-const WHEEL_ROWS: isize = 3;
+use super::{App, Effect, Overlay, Scope, Tab, Tone, cycled};
 
 impl App {
-    pub(super) fn press(&mut self, key: KeyEvent) {
-        let (name, scope) = (keys::name(key), self.scope());
-        if name == "Ctrl-C" {
-            return self.effects.push(Effect::Quit);
-        }
-        self.dismiss_notice(name == "Esc");
-        // On a screen, a key that does not apply says why. In a dialog it is left to the text field.
-        let fitting =
-            BINDINGS.iter().filter(|binding| binding.scopes.contains(&scope) && binding.keys.contains(&&*name));
-        match fitting.map(|it| it.command).find(|&command| SCREENS.contains(&scope) || self.applies(command)) {
-            Some(command) => self.run(command),
-            None => self.type_key(key),
-        }
-    }
-
-    fn type_key(&mut self, key: KeyEvent) {
-        if self.offer_places() {
-            return;
-        }
-        match self.overlays.last_mut() {
-            Some(Overlay::Form(form)) => form.press(key),
-            Some(Overlay::Editor(editor)) => editor.press(key),
-            Some(Overlay::Confirm(confirm)) => _ = confirm.answer().map(|answer| answer.input.press(key)),
-            Some(Overlay::Loading { typed, .. }) => typed.extend(keys::typed(key)),
-            Some(Overlay::Prompt(prompt)) => {
-                if prompt.input.press(key).is_some() {
-                    self.prompt_changed();
-                }
-            }
-            Some(Overlay::Menu(menu)) => {
-                let number = keys::typed(key).and_then(|c| c.to_digit(10)).map(|number| number as usize);
-                if let Some(number) = number.filter(|number| (1..=menu.items.len()).contains(number)) {
-                    menu.cursor = number - 1;
-                    self.run(Command::Enter);
-                }
-            }
-            Some(Overlay::Help { .. }) | None => {}
-        }
-    }
-
-    pub(super) fn paste(&mut self, text: &str) {
-        if self.offer_places() {
-            return;
-        }
-        match self.overlays.last_mut() {
-            Some(Overlay::Form(form)) => form.paste(text),
-            Some(Overlay::Editor(editor)) => editor.paste(text),
-            Some(Overlay::Confirm(confirm)) => confirm.answer().into_iter().for_each(|it| it.input.paste(text)),
-            Some(Overlay::Loading { typed, .. }) => typed.push_str(text),
-            Some(Overlay::Prompt(prompt)) => {
-                prompt.input.paste(text);
-                self.prompt_changed();
-            }
-            Some(Overlay::Menu(_) | Overlay::Help { .. }) | None => {}
-        }
-    }
-
-    pub(super) fn point(&mut self, mouse: MouseEvent) {
-        let at = Position::new(mouse.column, mouse.row);
-        let hit = self.viewport.hits.iter().rev().find(|(area, _)| area.contains(at)).copied();
-        let wheel = match mouse.kind {
-            MouseEventKind::ScrollUp => -WHEEL_ROWS,
-            MouseEventKind::ScrollDown => WHEEL_ROWS,
-            MouseEventKind::Down(MouseButton::Left) => 0,
-            _ => return,
-        };
-        // What was drawn may not be there any more, if keys came since.
-        if std::mem::replace(&mut self.is_stale, true) && self.viewport.scope != Some(self.scope()) {
-            return;
-        }
-        if let (Some((_, Hit::Part(part, _))), Some(_)) = (hit, self.detail) {
-            self.part = part;
-        }
-        match hit {
-            _ if wheel != 0 => self.run(Command::Move(Motion::By(wheel))),
-            Some((_, Hit::Command(command))) => self.run(command),
-            Some((area, Hit::Row(row))) => self.click(row, usize::from(at.x - area.x)),
-            Some((_, Hit::Part(part, row))) => {
-                (self.detail, self.part) = (self.current(), part);
-                if let (Some(pager), Some(row)) = (self.pager(), row) {
-                    pager.cursor = row.min(pager.rows().len().saturating_sub(1));
-                }
-            }
-            None => {}
-        }
-    }
-
-    /// A click selects a row, and a click on the selected row opens it.
-    fn click(&mut self, row: usize, column: usize) {
-        let position = self.position();
-        match self.overlays.last_mut() {
-            Some(Overlay::Form(form)) if form.focus == row && form.is_on_choice() => form.choose(1),
-            Some(Overlay::Form(form)) => form.focus_on(row),
-            Some(Overlay::Editor(editor)) => editor.go_to(row, column),
-            Some(Overlay::Confirm(confirm)) => confirm.focus = row,
-            Some(Overlay::Menu(menu)) => {
-                menu.cursor = row.min(menu.items.len() - 1);
-                self.run(Command::Enter);
-            }
-            Some(_) => {}
-            None if position == row => self.run(Command::Enter),
-            None => self.go(Motion::By(row as isize - position as isize)),
-        }
-    }
-
-    fn position(&self) -> usize {
+    pub(super) fn position(&self) -> usize {
         match self.tab {
             Tab::Failures => self.list.position(),
             Tab::Overview => self.subject_position(),
@@ -133,10 +24,10 @@ impl App {
 
     pub(super) fn pager(&mut self) -> Option<&mut Pager> {
         self.reading_of(self.detail?)?;
-        self.opened.reading.as_mut()?.pager(self.part)
+        self.opened.reading.as_mut()?.pager_mut(self.part)
     }
 
-    fn run(&mut self, command: Command) {
+    pub(super) fn run(&mut self, command: Command) {
         if command.writes() && self.setup.read_only {
             return self.notify(Tone::Advice, "nixie is in read-only mode, so nothing can be changed.");
         }
@@ -174,11 +65,7 @@ impl App {
             (Overlay::Form(_), Command::Enter) => self.enter_in_form(),
             (Overlay::Form(_), Command::EditWhole) => self.open_editor(),
             (Overlay::Form(_), Command::StartAgain) => self.start_again(),
-            (Overlay::Form(_), Command::Back) => {
-                if self.shelve_form() {
-                    self.notify(Tone::Advice, "Nothing was sent. Your draft is kept: press e to carry on.");
-                }
-            }
+            (Overlay::Form(_), Command::Back) => self.close_form(),
             (_, Command::EditOutside) => self.edit_outside(),
             (Overlay::Confirm(confirm), Command::Cycle(step)) => confirm.cycle(step),
             (Overlay::Confirm(confirm), Command::RecentReason) => {
@@ -218,7 +105,10 @@ impl App {
             (_, Command::Restore) => _ = self.selection().map(|it| self.confirm_action(&it, Action::Restore, "")),
             (_, Command::Note) => _ = self.selection().map(|it| self.confirm_action(&it, Action::Note, "")),
             (_, Command::SettleDoubt) => match self.selection() {
-                Some(selection) if selection.doubtful > 0 => self.offer_doubt(&selection, None),
+                Some(selection) if selection.doubtful == selection.targets.len() => self.offer_doubt(&selection, None),
+                Some(selection) if selection.is_bulk => {
+                    self.notify(Tone::Advice, "Mark only doubtful records for this.")
+                }
                 _ => self.notify(Tone::Advice, "There is no doubt about this one."),
             },
             (_, Command::Copy) => self.offer_copy(),
@@ -261,7 +151,7 @@ impl App {
             self.part = Part::Document;
         }
         match (command, self.pager()) {
-            (Command::Back, Some(pager)) if !pager.matches.is_empty() => pager.find(""),
+            (Command::Back, Some(pager)) if pager.is_searched => pager.find(""),
             (Command::Back, _) => self.detail = None,
             (Command::Find, Some(_)) => self.prompt(Purpose::Find, Input::default()),
             (Command::NextMatch(step), Some(pager)) => pager.next_match(step),
@@ -281,7 +171,7 @@ impl App {
         }
     }
 
-    fn go(&mut self, motion: Motion) {
+    pub(super) fn go(&mut self, motion: Motion) {
         let (page, position) = (self.viewport.page, self.position());
         match self.screen() {
             Scope::Overview => self.go_to_subject(motion.apply(position, self.subject_count(), page)),
@@ -291,7 +181,7 @@ impl App {
             }
             Scope::Detail => {
                 let Some(reading) = &mut self.opened.reading else { return };
-                match (reading.pager(self.part), self.part) {
+                match (reading.pager_mut(self.part), self.part) {
                     (Some(pager), _) => pager.cursor = motion.apply(pager.cursor, pager.rows().len(), page),
                     (_, Part::History) => reading.history_top = motion.apply(reading.history_top, usize::MAX, page),
                     _ => reading.details_top = motion.apply(reading.details_top, usize::MAX, page),
@@ -318,6 +208,6 @@ impl App {
             }
             _ => "Something that you asked for has not been answered yet. If you quit now, it may not happen.".into(),
         };
-        self.overlays.push(Overlay::Confirm(Confirm::new("Quit?".into(), &explanation, "Quit", None)));
+        self.confirm(Confirm::new("Quit?".into(), &explanation, "Quit", None));
     }
 }

@@ -11,7 +11,7 @@ use nixie_engine::operator::Preview;
 use super::event::{Deed, Request, Ticket};
 use super::input::Input;
 use super::selection::Selection;
-use super::{App, Overlay, Tone, cycled, words};
+use super::{App, Overlay, Tab, Tone, cycled, words};
 
 /// A preview reads each record, so a large job is judged by its start. Its canaries guard the rest.
 const PREVIEWED: usize = 500;
@@ -72,7 +72,8 @@ impl Confirm {
 
     pub fn asking(mut self, question: Question, text: &str, required: bool) -> Confirm {
         self.answers.push(Answer { question, input: Input::new(text), required });
-        self.focus = if question == Question::Note { 0 } else { self.answers.len() };
+        // Enter is as harmless on a missing answer as it is on Cancel.
+        self.focus = self.unanswered().unwrap_or(self.answers.len());
         self
     }
 
@@ -82,6 +83,11 @@ impl Confirm {
 
     pub fn is_on_verb(&self) -> bool {
         self.focus > self.answers.len()
+    }
+
+    /// The preview was for each record's own queue, so it no longer applies.
+    pub fn is_redirected(&self) -> bool {
+        self.text(Question::ReturnTo).is_some()
     }
 
     pub fn is_checking(&self) -> bool {
@@ -126,7 +132,7 @@ fn wording(selection: &Selection, action: &Action) -> (String, &'static str, &'s
         }
         Action::Archive => (
             format!("Archive {name}?"),
-            "An archived record is not sent and leaves the list. To get it back, press f, choose Archived, and press u.",
+            "An archived record is closed without being sent. To get it back, press f, choose Archived and press u.",
             "Archive",
         ),
         Action::Restore => (format!("Restore {name}?"), "A restored record is open again. Nothing is sent.", "Restore"),
@@ -145,11 +151,15 @@ fn wording(selection: &Selection, action: &Action) -> (String, &'static str, &'s
 }
 
 impl App {
+    pub(super) fn confirm(&mut self, confirm: Confirm) {
+        self.overlays.push(Overlay::Confirm(Box::new(confirm)));
+    }
+
     pub(super) fn confirm_action(&mut self, selection: &Selection, action: Action, reason: &str) {
         let (title, explanation, verb) = wording(selection, &action);
         let mut confirm = Confirm::new(title, explanation, verb, Some(selection.deed(action.clone())));
-        if selection.is_bulk {
-            confirm.explanation.insert(0, format!("Selected: {}", selection.description));
+        if selection.is_bulk && self.tab == Tab::Overview {
+            confirm.explanation.insert(0, format!("All of {}", selection.description));
         }
         if selection.hidden > 0 {
             confirm.explanation.push(format!("The filter hides {} of them.", selection.hidden));
@@ -158,9 +168,11 @@ impl App {
             confirm.explanation.push("The list is still loading. Records that have not loaded are left out.".into());
         }
         if selection.dead_letters > 0 && matches!(action, Action::Resend(_)) {
-            let origin = self.reading_of(selection.example).and_then(|it| it.dossier.record.detail.origin.as_ref());
-            confirm.explanation.extend(origin.and_then(|origin| origin.caution()).map(str::to_owned));
-            confirm = confirm.asking(Question::ReturnTo, "", false);
+            let record = self.reading_of(selection.example).map(|reading| &reading.dossier.record);
+            let caution = record.and_then(|record| record.detail.origin.as_ref()?.caution());
+            confirm.explanation.extend(caution.map(str::to_owned));
+            let has_no_queue = record.is_some_and(|record| words::destination(&self.config, record).is_none());
+            confirm = confirm.asking(Question::ReturnTo, "", has_no_queue && !selection.is_bulk);
         }
         confirm = match action {
             Action::Note => confirm.asking(Question::Note, "", true),
@@ -175,7 +187,7 @@ impl App {
             self.ask(Request::Preview { ticket, config, targets, action });
             confirm.awaited = Some(ticket);
         }
-        self.overlays.push(Overlay::Confirm(confirm));
+        self.confirm(confirm);
     }
 
     pub(super) fn previewed(&mut self, ticket: Ticket, previews: Result<Vec<Preview>, String>) {
@@ -205,7 +217,8 @@ impl App {
             let advice = match confirm.answers[missing].question {
                 Question::PurgeWord => format!("Type the word {PURGE_WORD} to go on."),
                 Question::Note => "The note is empty.".into(),
-                _ => words::REASON_REQUIRED.into(),
+                Question::ReturnTo => words::QUEUE_REQUIRED.into(),
+                Question::Reason => words::REASON_REQUIRED.into(),
             };
             return self.notify(Tone::Advice, advice);
         }

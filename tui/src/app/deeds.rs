@@ -35,6 +35,10 @@ impl App {
         }
     }
 
+    pub(crate) fn has_draft(&self, slot: Slot) -> bool {
+        self.drafts.contains_key(&(slot, false))
+    }
+
     pub(crate) fn has_bounced(&self, slot: Slot) -> bool {
         self.watches.get(&slot) == Some(&Watch::Bounced { version: self.records.get(slot).version })
     }
@@ -89,15 +93,19 @@ impl App {
 
     pub(super) fn performed(&mut self, deed: Deed, result: Result<(), Error>) {
         self.unanswered = self.unanswered.saturating_sub(1);
-        self.polls.hurry(Topic::Jobs);
-        self.polls.hurry(Topic::Routes);
+        match deed {
+            Deed::OnRecord(..) => {}
+            Deed::StartJob { .. } | Deed::ControlJob(..) => self.polls.hurry(Topic::Jobs),
+            Deed::PauseRoute(_) | Deed::ResumeRoute(_) => self.polls.hurry(Topic::Routes),
+            Deed::BringBack(_) => self.polls.hurry(Topic::Quarantine),
+        }
         if let Err(error) = result {
             return self.refused(&deed, &error);
         }
         let done = match deed {
             Deed::OnRecord(target, Action::Resend(_)) => {
                 let Some(slot) = self.records.find(&target.id) else { return };
-                self.drafts.remove(&slot);
+                self.drafts.remove(&(slot, false));
                 self.watches.insert(slot, Watch::Accepted { after_version: target.version });
                 return self.report_outcome(slot);
             }
@@ -110,16 +118,13 @@ impl App {
             Deed::StartJob { targets, .. } => {
                 self.list.clear_marks();
                 self.drafts.retain(|_, draft| !std::sync::Arc::ptr_eq(&draft.selection.targets, &targets));
-                "The job has started. It carries on even if you quit.".into()
+                format!("The job has started.{}", if self.setup.demo { "" } else { " It carries on even if you quit." })
             }
             Deed::ControlJob(_, Control::Cancel) => "The job is cancelled. What was already sent stays sent.".into(),
             Deed::ControlJob(_, control) => format!("The job is {}.", control.past_tense()),
             Deed::PauseRoute(route) => format!("Paused {route}. Its messages wait until you resume it."),
             Deed::ResumeRoute(route) => format!("Resumed {route}."),
-            Deed::BringBack(keys) => {
-                self.polls.hurry(Topic::Quarantine);
-                format!("Brought back {}.", count(keys.len(), "message"))
-            }
+            Deed::BringBack(keys) => format!("Brought back {}.", count(keys.len(), "message")),
         };
         self.notify(Tone::Good, done);
     }
@@ -127,15 +132,16 @@ impl App {
     fn refused(&mut self, deed: &Deed, error: &Error) {
         let why = words::sentence(&self.explain(error));
         // Without an answer, the command may yet be carried out. Its version keeps a second try from doubling it.
-        let outcome = if matches!(error, Error::Refused(_) | Error::ReadOnly) { "Not done" } else { "No answer" };
+        let outcome = if matches!(error, Error::Refused(_) | Error::ReadOnly) { "Not done" } else { "Not confirmed" };
         let text = match deed {
             Deed::OnRecord(target, _) => {
                 let slot = self.records.find(&target.id);
                 self.watches.retain(|watched, watch| Some(*watched) != slot || *watch != Watch::Asked);
-                let has_draft = slot.is_some_and(|slot| self.drafts.contains_key(&slot));
+                let has_draft = slot.is_some_and(|slot| self.has_draft(slot));
                 let draft = if has_draft { " Your draft is kept: press e on the record." } else { "" };
                 format!("{outcome} for {}.{draft} {why}", target.id)
             }
+            Deed::BringBack(_) => format!("Not all of them could be brought back. {why}"),
             _ => format!("{outcome}. {why}"),
         };
         self.notify(Tone::Bad, text);

@@ -38,7 +38,7 @@ impl App {
     }
 
     pub(super) fn copy_part(&mut self, part: Part) {
-        let Some(pager) = self.opened.reading.as_mut().and_then(|reading| reading.pager(part)) else { return };
+        let Some(pager) = self.opened.reading.as_ref().and_then(|reading| reading.pager(part)) else { return };
         let text = pager.text.clone();
         self.copy_text(if part == Part::Reply { "reply" } else { "document" }, text);
     }

@@ -5,7 +5,7 @@ use nixie_core::record::State;
 
 use super::confirm::Question;
 use super::keys::{BINDINGS, Binding, Command};
-use super::reading::Part;
+
 use super::{App, Overlay, Scope};
 
 impl App {
@@ -69,11 +69,7 @@ impl App {
                 || (command == Command::Back && (has_marks || !self.filter.text.is_empty()));
         };
         let (state, reading) = (self.state_of(slot), self.reading_of(slot));
-        let pager = reading.and_then(|reading| match self.part {
-            Part::Document => Some(&reading.document),
-            Part::Reply => Some(&reading.reply),
-            Part::History | Part::Details => None,
-        });
+        let pager = reading.and_then(|reading| reading.pager(self.part));
         match command {
             Command::Repair | Command::Resend | Command::Archive => {
                 state.is_at_rest() || (has_marks && state.is_open())

@@ -8,13 +8,19 @@ use nixie_core::text::{count, thousands};
 use super::confirm::{Confirm, Question};
 use super::event::Deed;
 use super::polls::renew;
-use super::{App, Overlay, Tone};
+use super::{App, Tone};
 
 /// `38 delivered, 2 failed`.
 pub fn results(job: &JobSummary) -> String {
     let counts = [(job.failed.total(), "failed"), (job.skipped.total(), "skipped")];
     let counts = [(job.succeeded, job.success_word())].into_iter().chain(counts.into_iter().filter(|(n, _)| *n > 0));
     counts.map(|(number, word)| format!("{} {word}", thousands(number))).collect::<Vec<_>>().join(", ")
+}
+
+/// `paused by someone`, or `paused: ` and what went wrong.
+pub fn halt(job: &JobSummary) -> String {
+    let colon = if job.why.starts_with("by ") { "" } else { ":" };
+    format!("{}{colon} {}", job.state, job.why.replacen("a canary was", "one of its first records was", 1))
 }
 
 impl App {
@@ -28,15 +34,16 @@ impl App {
 
     /// Says whether anything changed.
     pub(super) fn jobs_polled(&mut self, jobs: Vec<JobSummary>, is_first: bool) -> bool {
-        for job in jobs.iter().rev() {
+        let identity = self.setup.identity.clone();
+        for job in jobs.iter().rev().filter(|job| job.act.name == identity) {
             let before = self.jobs.iter().find(|known| known.id == job.id).map(|known| known.state);
-            if is_first && job.act.name == self.setup.identity {
+            if is_first {
                 self.remember_reason(&job.act.reason);
-            } else if !is_first && before.is_none_or(|before| before == JobState::Running) {
+            } else if before.is_none_or(|before| before == JobState::Running) {
                 let tone = if job.failed.total() > 0 { Tone::Bad } else { Tone::Good };
                 match job.state {
                     JobState::Done => self.notify(tone, format!("The job is done: {}.", results(job))),
-                    JobState::Paused => self.notify(tone, format!("The job is paused: {}", job.why)),
+                    JobState::Paused => self.notify(tone, format!("The job is {}", halt(job))),
                     JobState::Running | JobState::Cancelled => {}
                 }
             }
@@ -68,7 +75,7 @@ impl App {
         let explanation = format!("The {} that it has not reached {fate}.", count(job.total - job.reached, "record"));
         let deed = Some(Deed::ControlJob(job.id.clone(), control));
         let confirm = Confirm::new(format!("{verb} this job?"), &explanation, &format!("{verb} the job"), deed);
-        self.overlays.push(Overlay::Confirm(confirm.asking(Question::Reason, "", false)));
+        self.confirm(confirm.asking(Question::Reason, "", false));
     }
 
     pub(super) fn show_job_problems(&mut self) {

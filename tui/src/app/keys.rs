@@ -118,6 +118,7 @@ const fn bind(
 pub const SCREENS: &[Scope] = &[Scope::Failures, Scope::Detail, Scope::Overview, Scope::Jobs];
 
 /// In the footer's order. The first that fits the key and applies is the one that runs.
+#[rustfmt::skip]
 pub const BINDINGS: &[Binding] = {
     use Command as C;
     use Scope::*;
@@ -142,13 +143,7 @@ pub const BINDINGS: &[Binding] = {
         bind(&["a"], C::MarkAll, &[Failures], "", "Mark all that are shown"),
         bind(&["f"], C::Presets, &[Failures], "views", "Show doubtful, archived or resolved records"),
         bind(&["s"], C::Sort, &[Failures], "sort", "Sort"),
-        bind(
-            &["Tab", "Right", "l"],
-            C::Cycle(1),
-            &[Detail],
-            "next part",
-            "Next part: document, reply, history, details",
-        ),
+        bind(&["Tab", "Right", "l"], C::Cycle(1), &[Detail], "next part", "Document, reply, history or details"),
         bind(&["Shift-Tab", "Left", "h"], C::Cycle(-1), &[Detail], "", "Previous part"),
         bind(&["n"], C::NextMatch(1), &[Detail], "next match", "Next match"),
         bind(&["N"], C::NextMatch(-1), &[Detail], "", "Previous match"),

@@ -16,7 +16,7 @@ const PRESETS: [(&str, &str); 7] = [
     ("Waiting for a route", "state:waiting"),
     ("Archived", "state:archived"),
     ("Resolved or returned", "state:resolved,returned"),
-    ("Everything that failed in the last day", "state:any since:1d"),
+    ("All from the last day", "state:any since:1d"),
 ];
 
 pub enum Choice {

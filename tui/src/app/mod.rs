@@ -1,9 +1,10 @@
 //! The TUI's state. [`App::update`] takes an [`Event`] and gives [`Effect`]s; nothing here waits or does I/O.
 //!
 //! - What is known: `records`, and the `reading` of one of them, which `open` keeps current. `polls` has the rest.
-//! - What is shown: `list`, `overview`, `jobs`, `pager`, and the overlays `form`, `editor`, `confirm`, `menu`, `prompt`.
-//! - What is done: `keys` names the `commands`, `hints` says which apply, `repair` and `export` carry them through, and
-//!   `deeds` follows each change to its end.
+//! - What is shown: `list`, `overview`, `jobs`, `pager` and a `notice`; over them `form`, `editor`, `confirm`, `menu`
+//!   and `prompt`.
+//! - What is done: `gestures` become `commands` by the table in `keys`, and `hints` says which apply. `repair` and
+//!   `export` carry them through, and `deeds` follows each change to its end.
 
 mod commands;
 pub(crate) mod confirm;
@@ -12,12 +13,14 @@ pub(crate) mod editor;
 mod event;
 mod export;
 pub(crate) mod form;
+mod gestures;
 mod hints;
 pub(crate) mod input;
 pub(crate) mod jobs;
 pub mod keys;
 mod list;
 pub(crate) mod menu;
+mod notice;
 mod open;
 mod overview;
 pub(crate) mod pager;
@@ -31,7 +34,6 @@ pub(crate) mod words;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use crossterm::event::{Event as TerminalEvent, KeyEventKind};
 use jiff::tz::TimeZone;
@@ -44,6 +46,7 @@ use ratatui::layout::Rect;
 
 pub use self::event::{Deed, Effect, Event, Report, Request, Ticket, Topic};
 use self::keys::{Command, Scope};
+pub(crate) use self::notice::Tone;
 use self::reading::Part;
 pub use self::reading::Reading;
 use self::records::{Records, Slot};
@@ -77,25 +80,10 @@ pub(crate) enum Overlay {
     Help { about: Scope, top: usize },
     Prompt(prompt::Prompt),
     Menu(menu::Menu),
-    Confirm(confirm::Confirm),
+    Confirm(Box<confirm::Confirm>),
     Form(Box<form::Form>),
     Editor(editor::Editor),
     Loading { intent: open::Intent, typed: String },
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Tone {
-    Plain,
-    Good,
-    /// About the key that was just pressed, and gone at the next.
-    Advice,
-    Bad,
-}
-
-pub(crate) struct Notice {
-    pub tone: Tone,
-    pub text: String,
-    since: Time,
 }
 
 /// What a click at some place means.
@@ -142,10 +130,11 @@ pub struct App {
     subject: Option<overview::Subject>,
     job_cursor: Option<String>,
     pub(crate) overlays: Vec<Overlay>,
-    pub(crate) notice: Option<Notice>,
+    pub(crate) notice: Option<notice::Notice>,
     pub(crate) viewport: Viewport,
 
-    pub(crate) drafts: HashMap<Slot, form::Form>,
+    /// By [`selection::Selection::draft_key`].
+    drafts: HashMap<(Slot, bool), form::Form>,
     pub(crate) recent_reasons: Vec<String>,
     watches: HashMap<Slot, deeds::Watch>,
     unanswered: usize,
@@ -292,22 +281,8 @@ impl App {
 
     fn tick(&mut self, now: Time) {
         self.now = now;
-        let lasts = |notice: &Notice| Duration::from_secs(if notice.tone == Tone::Bad { 30 } else { 8 });
-        self.is_stale |= self.notice.take_if(|notice| now >= notice.since + lasts(notice)).is_some();
+        self.expire_notice();
         self.is_stale |= self.viewport.expires.take_if(|expires| now >= *expires).is_some();
-    }
-
-    /// Good news does not push out bad news before it can be read.
-    fn notify(&mut self, tone: Tone, text: impl Into<String>) {
-        let is_unread = |notice: &Notice| notice.tone == Tone::Bad && self.now.since(notice.since).as_secs() < 3;
-        if tone != Tone::Good || !self.notice.as_ref().is_some_and(is_unread) {
-            self.notice = Some(Notice { tone, text: text.into(), since: self.now });
-            self.is_stale = true;
-        }
-    }
-
-    fn dismiss_notice(&mut self, any: bool) {
-        self.notice.take_if(|notice| any || notice.tone == Tone::Advice);
     }
 
     fn fed(&mut self, update: Result<Update, String>) {

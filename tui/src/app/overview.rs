@@ -4,10 +4,10 @@ use nixie_core::query::quote;
 use nixie_core::text::count;
 use nixie_engine::operator::RouteStatus;
 
+use super::App;
 use super::confirm::{Confirm, Question};
 use super::event::Deed;
 use super::records::Cause;
-use super::{App, Overlay};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Subject {
@@ -58,7 +58,7 @@ impl App {
             }
         };
         let confirm = Confirm::new(format!("{verb} the route {name}?"), explanation, verb, Some(deed));
-        self.overlays.push(Overlay::Confirm(confirm.asking(Question::Reason, "", false)));
+        self.confirm(confirm.asking(Question::Reason, "", false));
     }
 
     pub(super) fn bring_back(&mut self) {
@@ -66,9 +66,9 @@ impl App {
             return;
         }
         let title = format!("Bring back {}?", count(self.quarantined.len(), "quarantined message"));
-        let explanation = "They were set aside because nixie could not process them. Each goes back to the queue that it \
-                           came from, and is set aside again if the trouble is still there.";
+        let explanation = "They were set aside because nixie could not process them. Any that it still cannot \
+                           process stay in quarantine.";
         let confirm = Confirm::new(title, explanation, "Bring back", Some(Deed::BringBack(self.quarantined.clone())));
-        self.overlays.push(Overlay::Confirm(confirm.asking(Question::Reason, "", false)));
+        self.confirm(confirm.asking(Question::Reason, "", false));
     }
 }

@@ -36,6 +36,7 @@ pub struct Pager {
     pub layout: Layout,
     /// Where the editable fields are written, in order, and their labels.
     pub fields: Vec<(Range<usize>, String)>,
+    pub is_searched: bool,
     pub matches: Vec<Range<usize>>,
     pub current_match: usize,
     folded: BTreeSet<usize>,
@@ -54,6 +55,7 @@ impl Pager {
             layout: Layout::of(&text),
             text,
             fields,
+            is_searched: false,
             matches: Vec::new(),
             current_match: 0,
             folded: BTreeSet::new(),
@@ -100,7 +102,7 @@ impl Pager {
         self.cursor = self.rows.partition_point(|row| row.span.start <= offset).saturating_sub(1);
     }
 
-    /// Breaks between attributes or words where it can.
+    /// Breaks between attributes where it can, and between the words of a long value.
     fn wrap_line(&self, line: usize, first_indent: usize, rows: &mut Vec<Row>) {
         let tokens = self.layout.tokens(line);
         let blank = rows.last().map_or(0, |row| row.span.end);
@@ -120,7 +122,7 @@ impl Pager {
                     (start, column) = (end, indent + column - used);
                 }
                 column += cell_width(c);
-                if c == ' ' {
+                if c == ' ' && span.len() > self.width / 2 {
                     gap = Some((at + 1, column));
                 }
             }
@@ -166,7 +168,7 @@ impl Pager {
     }
 
     pub fn find(&mut self, sought: &str) {
-        self.matches = find_all(&self.text, sought);
+        (self.is_searched, self.matches) = (!sought.is_empty(), find_all(&self.text, sought));
         self.current_match = self.matches.partition_point(|found| found.start < self.offset());
         self.next_match(0);
     }

@@ -24,6 +24,7 @@ pub struct Reading {
     pub(crate) dossier: Dossier,
     pub(crate) document: Pager,
     pub(crate) reply: Pager,
+    fields: Vec<Field>,
     /// The fields that may be changed, and the places that each matches.
     pub(crate) editable: Vec<(Field, Vec<Match>)>,
     /// Which of them the service complained of.
@@ -61,6 +62,7 @@ impl Reading {
             document: Pager::new(dossier.body.clone(), spans, aim),
             reply: Pager::new(reply, Vec::new(), 0),
             malformed: malformed.map(|malformed| malformed.to_string()),
+            fields: fields.to_vec(),
             dossier,
             editable,
             named,
@@ -74,7 +76,20 @@ impl Reading {
         &self.dossier.record.summary
     }
 
-    pub(crate) fn pager(&mut self, part: Part) -> Option<&mut Pager> {
+    /// A field's label, or else the name or path itself.
+    pub(crate) fn label<'a>(&'a self, name: &'a str) -> &'a str {
+        self.fields.iter().find(|field| field.name == name).map_or(name, Field::label)
+    }
+
+    pub(crate) fn pager(&self, part: Part) -> Option<&Pager> {
+        match part {
+            Part::Document => Some(&self.document),
+            Part::Reply => Some(&self.reply),
+            Part::History | Part::Details => None,
+        }
+    }
+
+    pub(crate) fn pager_mut(&mut self, part: Part) -> Option<&mut Pager> {
         match part {
             Part::Document => Some(&mut self.document),
             Part::Reply => Some(&mut self.reply),

@@ -65,9 +65,7 @@ impl App {
         if let Some(obstacle) = obstacle {
             return self.notify(Tone::Advice, obstacle);
         }
-        let draft =
-            self.drafts.get(&form.selection.example).filter(|it| it.selection.is_bulk == form.selection.is_bulk);
-        if let Some(draft) = draft {
+        if let Some(draft) = self.drafts.get(&form.selection.draft_key()) {
             form.resume(draft);
         }
         let needs_editor = whole || (form.entries.is_empty() && form.whole.is_none());
@@ -114,18 +112,24 @@ impl App {
     /// Takes the form off the screen. What was typed stays as a draft until the resend function has accepted it.
     pub(super) fn shelve_form(&mut self) -> bool {
         let Some(Overlay::Form(form)) = self.overlays.pop_if(|it| matches!(it, Overlay::Form(_))) else { return false };
-        let (slot, is_edited) = (form.selection.example, form.is_edited());
+        let (key, is_edited) = (form.selection.draft_key(), form.is_edited());
         if is_edited {
-            self.drafts.insert(slot, *form);
+            self.drafts.insert(key, *form);
         } else {
-            self.drafts.remove(&slot);
+            self.drafts.remove(&key);
         }
         is_edited
     }
 
+    pub(super) fn close_form(&mut self) {
+        if self.shelve_form() {
+            self.notify(Tone::Advice, "Nothing was sent. Your draft is kept: press e to carry on.");
+        }
+    }
+
     pub(super) fn start_again(&mut self) {
         let Some(Overlay::Form(form)) = self.overlays.pop() else { return };
-        self.drafts.remove(&form.selection.example);
+        self.drafts.remove(&form.selection.draft_key());
         self.open_for(Intent::Repair { selection: form.selection, whole: false, may_duplicate: form.may_duplicate });
     }
 

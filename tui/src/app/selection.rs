@@ -37,6 +37,11 @@ impl Selection {
         if self.is_bulk { count(self.targets.len(), "record") } else { self.targets[0].id.clone() }
     }
 
+    /// A bulk edit is kept under its example, apart from that record's own draft.
+    pub fn draft_key(&self) -> (Slot, bool) {
+        (self.example, self.is_bulk)
+    }
+
     pub fn resend_verb(&self) -> &'static str {
         if self.dead_letters == self.targets.len() { "Return" } else { "Resend" }
     }

@@ -6,6 +6,7 @@ use nixie_core::record::{Record, Refusal};
 use nixie_engine::operator::Error;
 
 pub const REASON_REQUIRED: &str = "A reason is required. It goes on the record with your name.";
+pub const QUEUE_REQUIRED: &str = "Name the queue to return it to.";
 pub const DOUBT: &str = "This message may have arrived: it was sent, but no clear answer came back. Sending it again \
                          could create a duplicate, so look in the other system first.";
 

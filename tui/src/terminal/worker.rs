@@ -131,8 +131,10 @@ async fn perform(operator: &Operator, deed: &Deed, reason: &str) -> Result<()> {
         Deed::PauseRoute(route) => operator.pause_route(route, reason).await,
         Deed::ResumeRoute(route) => operator.resume_route(route, reason).await,
         Deed::BringBack(keys) => {
-            let keys = futures::stream::iter(keys).map(Ok);
-            keys.try_for_each_concurrent(16, |key| operator.restore_quarantined(key, reason)).await
+            // One that is refused must not hold back the rest.
+            let restores: Vec<_> = keys.iter().map(|key| operator.restore_quarantined(key, reason)).collect();
+            let results: Vec<_> = futures::stream::iter(restores).buffer_unordered(16).collect().await;
+            results.into_iter().collect()
         }
     }
 }

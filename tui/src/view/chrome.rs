@@ -8,7 +8,6 @@ use super::text::{self, Line, at_most, hang, head, span, width};
 use super::theme;
 use crate::app::keys::{Binding, Command, Scope};
 use crate::app::prompt::{Prompt, Purpose};
-use crate::app::reading::Part;
 use crate::app::{App, Hit, Overlay, Tab, Tone, Topic, words};
 
 pub fn header(canvas: &mut Canvas, area: Rect, app: &App) {
@@ -23,7 +22,7 @@ pub fn header(canvas: &mut Canvas, area: Rect, app: &App) {
     let places = [(&*profile, &*setup.identity), (&profile, short_identity), ("", short_identity)]
         .map(|(profile, identity)| format!(" · {}{profile} · {identity}", setup.region));
     let place = places.iter().find(|place| width(&setup.stack) + width(place) <= room).unwrap_or(&places[2]);
-    let stack = head(&setup.stack, room.saturating_sub(width(place)).max(room / 3));
+    let stack = head(&setup.stack, room.saturating_sub(width(place)).max(room / 2));
     let place = span(head(place, room.saturating_sub(width(&stack))), theme::FAINT);
     canvas.line(row(area, 0), [badges, vec![span(format!(" {stack}"), theme::STRONG), place]].concat());
 
@@ -76,31 +75,20 @@ pub fn status(app: &App, columns: usize) -> Vec<Line> {
         },
         _ => match app.offline.as_deref().or(app.polls.error(Topic::Config)) {
             Some(why) => say("✗ ", &format!("{} nixie keeps trying.", words::sentence(why)), theme::BAD),
-            None => vec![span(head(&quiet_status(app), columns), theme::FAINT).into()],
+            None => vec![span(head(demo_hint(app), columns), theme::FAINT).into()],
         },
     }
 }
 
-fn quiet_status(app: &App) -> String {
-    if let Some(found) = matches_found(app).filter(|_| app.scope() == Scope::Detail) {
-        return found;
-    }
-    let hint = match app.scope() {
+fn demo_hint(app: &App) -> &str {
+    match app.scope() {
         _ if !app.setup.demo || app.setup.read_only => "",
         Scope::Failures | Scope::Detail => {
             "Demo: press e on a taken record number, and try 4. Press 2 to see the causes."
         }
         Scope::Overview => "Demo: press e on the laboratory's cause to repair all of its records at once.",
         _ => "",
-    };
-    hint.into()
-}
-
-fn matches_found(app: &App) -> Option<String> {
-    let reading = app.reading_of(app.detail?)?;
-    let pager = if app.part == Part::Reply { &reading.reply } else { &reading.document };
-    (!pager.matches.is_empty())
-        .then(|| format!("Match {} of {}", pager.current_match + 1, thousands(pager.matches.len())))
+    }
 }
 
 fn prompt_lines(app: &App, prompt: &Prompt, columns: usize) -> Vec<Line> {
@@ -109,11 +97,8 @@ fn prompt_lines(app: &App, prompt: &Prompt, columns: usize) -> Vec<Line> {
         Purpose::Find => ("Find ", ""),
         Purpose::Save(_) => ("Save as ", ""),
     };
-    let is_finding =
-        matches!(prompt.purpose, Purpose::Find) && app.overlays.len() == 1 && !prompt.input.text().is_empty();
-    let found = is_finding.then(|| format!(" {}", matches_found(app).unwrap_or("No match".into()))).unwrap_or_default();
-    let field = text::input(&prompt.input, columns.saturating_sub(label.len() + found.len()), true, placeholder);
-    let mut lines = vec![Line::from([vec![span(label, theme::KEY)], field, vec![span(found, theme::FAINT)]].concat())];
+    let field = text::input(&prompt.input, columns.saturating_sub(label.len()), true, placeholder);
+    let mut lines = vec![Line::from([vec![span(label, theme::KEY)], field].concat())];
     if let Some(error) = &app.filter.error {
         let before: String = prompt.input.text().chars().take(error.column - 1).collect();
         let pointer = format!("{}↑ ", " ".repeat((label.len() + width(&before)).min(columns / 2)));

@@ -11,6 +11,8 @@ use super::text::width;
 pub const LEAD: usize = 19;
 pub const GAP: usize = 2;
 const WIDEST_FIELD: usize = 24;
+/// Columns that cannot be edited wait until the reason has this much.
+const ROOMY_REASON: usize = 58;
 
 pub enum Content<'a> {
     Id,
@@ -81,15 +83,22 @@ pub fn choose<'a>(
     fields.retain(|field| !field.read_only);
     let together = measure(Content::Fields(fields), WIDEST_FIELD);
 
-    let mut room = available.saturating_sub(LEAD + (available / 3).max(16));
+    let reason = (available / 3).max(16);
+    let mut room = available.saturating_sub(LEAD + reason);
     let needed = |columns: &[Column]| columns.iter().map(|column| column.width + GAP).sum::<usize>();
     if needed(id.as_slice()) + needed(&editable) > room {
         editable = Vec::from_iter(together);
     }
-    let wanted = id.into_iter().chain(editable).chain(read_only).chain(place);
-    let mut columns: Vec<_> = wanted
-        .map_while(|column| room.checked_sub(column.width + GAP).inspect(|left| room = *left).map(|_| column))
-        .collect();
+    let mut columns = Vec::new();
+    let essential = id.into_iter().chain(editable).map(|column| (column, 0));
+    let optional = read_only.into_iter().chain(place).map(|column| (column, ROOMY_REASON.saturating_sub(reason)));
+    for (column, spare) in essential.chain(optional) {
+        if column.width + GAP + spare > room {
+            break;
+        }
+        room -= column.width + GAP;
+        columns.push(column);
+    }
     columns.sort_by_key(|column| !matches!(column.content, Content::Id | Content::Place));
     columns
 }

@@ -1,4 +1,4 @@
-//! One record: the reason first, then its parts. They are side by side on a wide screen, and take turns on a narrow one.
+//! One record: the reason first, then its parts, side by side on a wide screen and in turn on a narrow one.
 
 use nixie_core::message::queue_name;
 use nixie_core::record::Summary;
@@ -16,14 +16,18 @@ pub fn is_wide(area: Rect) -> bool {
     area.width >= 130 && area.height >= 20
 }
 
+/// A closed record still carries its last failure, which must not read as news.
+pub fn reason_lead(summary: &Summary) -> String {
+    let earlier = if summary.state.is_open() { "" } else { "Had failed: " };
+    format!("{earlier}{}", words::status_before(summary.status, &summary.reason))
+}
+
 pub fn reason(summary: &Summary, columns: usize) -> Vec<Line> {
     let (status_style, style) = match summary.state.is_open() {
         true => (theme::BAD.patch(theme::STRONG), theme::STRONG),
         false => (theme::FAINT, theme::FAINT),
     };
-    let status = words::status_before(summary.status, &summary.reason);
-    let earlier = if summary.state.is_open() { "" } else { "Had failed: " };
-    hang(span(format!("{earlier}{status}"), status_style), &summary.reason, style, columns)
+    hang(span(reason_lead(summary), status_style), &summary.reason, style, columns)
 }
 
 pub fn facts(canvas: &mut Canvas, summary: &Summary) -> String {
@@ -100,6 +104,12 @@ pub fn draw(canvas: &mut Canvas, area: Rect, app: &mut App) {
 
 fn title(reading: &Reading, part: Part) -> String {
     let Reading { dossier, document, .. } = reading;
+    if let Some(pager) = reading.pager(part).filter(|pager| pager.is_searched) {
+        return match pager.matches.len() {
+            0 => format!("{part:?} · No match"),
+            all => format!("{part:?} · Match {} of {}", thousands(pager.current_match + 1), thousands(all)),
+        };
+    }
     match (part, dossier.reply()) {
         (Part::Document, _) => {
             let is_edited = dossier.record.detail.body != dossier.record.detail.original;
@@ -126,8 +136,8 @@ fn draw_part(canvas: &mut Canvas, area: Rect, reading: &mut Reading, part: Part,
         }
         Part::Document => return document::pager(canvas, area, &mut reading.document, part, is_focused),
         Part::Reply => return document::pager(canvas, area, &mut reading.reply, part, is_focused),
-        Part::History => (history::timeline(canvas, &reading.dossier, columns), &mut reading.history_top),
-        Part::Details => (history::details(canvas, &reading.dossier, columns), &mut reading.details_top),
+        Part::History => (history::timeline(canvas, reading, columns), &mut reading.history_top),
+        Part::Details => (history::details(canvas, reading, columns), &mut reading.details_top),
     };
     document::scroll(canvas, area, lines, top);
 }

@@ -15,6 +15,7 @@ const COLUMNS: usize = 70;
 const SHOWN_REFUSALS: usize = 3;
 /// Plain "Reason" is the service's.
 pub const REASON: &str = "Your reason";
+pub const RETURN_TO: &str = "Return to";
 
 pub fn menu(canvas: &mut Canvas, body: Rect, menu: &Menu) {
     let labels = menu.items.iter().map(|item| width(&item.label)).max().unwrap_or(0);
@@ -52,8 +53,12 @@ pub fn reason_placeholder(is_required: bool) -> &'static str {
     if is_required { "required: why, for the record" } else { "optional: why, for the record" }
 }
 
+pub fn queue_placeholder(is_required: bool) -> &'static str {
+    if is_required { "required: a queue's name or URL" } else { "optional: another queue's name or URL" }
+}
+
 pub fn recent(reasons: &[String], columns: usize) -> Option<Span> {
-    (!reasons.is_empty()).then(|| span(head(&format!("↓ {}", reasons.join(" · ")), columns), theme::FAINT))
+    (!reasons.is_empty()).then(|| span(head(&format!("↓ recent: {}", reasons.join(" · ")), columns), theme::FAINT))
 }
 
 pub fn confirm(canvas: &mut Canvas, body: Rect, confirm: &Confirm, recent_reasons: &[String]) {
@@ -61,6 +66,7 @@ pub fn confirm(canvas: &mut Canvas, body: Rect, confirm: &Confirm, recent_reason
     let mut said: Vec<_> =
         confirm.explanation.iter().flat_map(|it| at_most(3, wrap(it, theme::PLAIN, columns))).collect();
     match &confirm.forecast {
+        Some(_) if confirm.is_redirected() => {}
         Some(Ok(checked)) => said.extend(forecast(checked, confirm.job_size(), columns)),
         Some(Err(why)) => said.extend(wrap(&format!("No preview. {}", words::sentence(why)), theme::BAD, columns)),
         None if confirm.is_checking() && confirm.job_size().is_some() => {
@@ -73,7 +79,7 @@ pub fn confirm(canvas: &mut Canvas, body: Rect, confirm: &Confirm, recent_reason
     let mut answers = vec![(Line::default(), None)];
     for (at, answer) in confirm.answers.iter().enumerate() {
         let (label, placeholder) = match answer.question {
-            Question::ReturnTo => ("Return to", "optional: another queue".into()),
+            Question::ReturnTo => (RETURN_TO, queue_placeholder(answer.required).into()),
             Question::Reason => (REASON, reason_placeholder(answer.required).into()),
             Question::Note => ("Note", String::new()),
             Question::PurgeWord => ("Confirm", format!("type the word {PURGE_WORD}")),

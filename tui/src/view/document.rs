@@ -6,7 +6,7 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::style::Style;
 
 use super::canvas::{Canvas, padded, row, scrolled, split_bottom};
-use super::text::{Line, Span, head, span};
+use super::text::{Line, Span, head, span, width};
 use super::theme;
 use crate::app::Hit;
 use crate::app::editor::Editor;
@@ -39,8 +39,8 @@ pub fn pager(canvas: &mut Canvas, area: Rect, pager: &mut Pager, part: Part, is_
         let fields = pager.fields[first..].iter().take_while(|(field, _)| field.start < shown.span.end);
         let labels = fields.map(|(_, label)| &**label).collect::<Vec<_>>().join(", ");
         let room = (columns + GUTTER).saturating_sub(spans.iter().map(Span::width).sum());
-        if !labels.is_empty() && room > 10 {
-            spans.push(span(head(&format!(" ← {labels}"), room), theme::FAINT));
+        if !labels.is_empty() && width(&labels) + 3 <= room {
+            spans.push(span(format!(" ← {labels}"), theme::FAINT));
         }
         canvas.line(row(area, at - top), spans);
         canvas.hit(row(area, at - top), Hit::Part(part, Some(at)));

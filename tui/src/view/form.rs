@@ -71,9 +71,12 @@ fn rows(form: &Form, app: &App, columns: usize) -> Vec<(Line, Option<usize>)> {
         let context = context.map(|context| span(text::tail(context, room), theme::FAINT));
         add(at, entry.field.label(), value(entry, at == form.focus, room, form.selection.is_bulk), context);
     }
+    if form.whole.is_some() {
+        add(form.row_count(), "Document", vec![span("edited as a whole; Ctrl-E opens it again", theme::FAINT)], None);
+    }
     if let Some(queue) = &form.return_to {
         let at = form.entries.len();
-        add(at, "Return to", text::input(queue, room, at == form.focus, "a queue's name or URL"), None);
+        add(at, dialogs::RETURN_TO, text::input(queue, room, at == form.focus, dialogs::queue_placeholder(true)), None);
     }
     let is_required = form.rules().require_reason || form.selection.needs_reason;
     let reason = text::input(&form.reason, room, form.is_on_reason(), dialogs::reason_placeholder(is_required));

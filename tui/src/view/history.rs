@@ -2,22 +2,22 @@
 
 use nixie_core::record::{HistoryEntry, HistoryKind};
 use nixie_core::text::{clip, count};
-use nixie_engine::operator::Dossier;
 
 use super::canvas::Canvas;
 use super::text::{self, Line, cell, hang, head, span, width};
 use super::theme;
+use crate::app::Reading;
 use crate::app::words::capitalised;
 
 /// An attribute can be as large as the message.
 const LONGEST_VALUE: usize = 2000;
 
 /// Newest first.
-pub fn timeline(canvas: &Canvas, dossier: &Dossier, columns: usize) -> Vec<Line> {
-    dossier.history.iter().rev().flat_map(|entry| event(canvas, entry, columns)).collect()
+pub fn timeline(canvas: &Canvas, reading: &Reading, columns: usize) -> Vec<Line> {
+    reading.dossier.history.iter().rev().flat_map(|entry| event(canvas, reading, entry, columns)).collect()
 }
 
-fn event(canvas: &Canvas, entry: &HistoryEntry, columns: usize) -> Vec<Line> {
+fn event(canvas: &Canvas, reading: &Reading, entry: &HistoryEntry, columns: usize) -> Vec<Line> {
     use HistoryKind::*;
     let style = match entry.kind {
         Failed | GaveUp | NotReturned => theme::BAD,
@@ -45,14 +45,15 @@ fn event(canvas: &Canvas, entry: &HistoryEntry, columns: usize) -> Vec<Line> {
     }
     if let Some(revision) = &entry.revision {
         for change in &revision.fields {
-            say(&format!("{}: {} → {}", change.field, change.before, change.after), theme::PLAIN);
+            say(&format!("{}: {} → {}", reading.label(&change.field), change.before, change.after), theme::PLAIN);
         }
         lines.extend(text::diff(&revision.diff, 2, columns));
     }
     lines
 }
 
-pub fn details(canvas: &Canvas, dossier: &Dossier, columns: usize) -> Vec<Line> {
+pub fn details(canvas: &Canvas, reading: &Reading, columns: usize) -> Vec<Line> {
+    let dossier = &reading.dossier;
     let (summary, origin) = (&dossier.record.summary, dossier.record.detail.origin.as_ref());
     let particulars = [
         ("Id", Some(summary.id.to_string())),
@@ -66,7 +67,8 @@ pub fn details(canvas: &Canvas, dossier: &Dossier, columns: usize) -> Vec<Line> 
         ("Version", Some(summary.version.to_string())),
     ];
     let particulars = particulars.into_iter().filter_map(|(name, value)| Some((name, value?)));
-    let fields = summary.fields.iter().map(|(name, values)| (name, values.collect::<Vec<_>>().join(", ")));
+    let fields =
+        summary.fields.iter().map(|(name, values)| (reading.label(name), values.collect::<Vec<_>>().join(", ")));
     let attributes = dossier.attributes.iter().map(|(name, attribute)| match &*attribute.data_type {
         "String" => (&**name, attribute.display()),
         data_type => (&**name, format!("({data_type}) {}", attribute.display())),

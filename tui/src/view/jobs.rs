@@ -7,7 +7,7 @@ use ratatui::layout::Rect;
 use super::canvas::{Canvas, padded, row, scrolled, split};
 use super::text::{Line, Span, at_most, hang, head, span, wrap};
 use super::{document, theme};
-use crate::app::jobs::results;
+use crate::app::jobs::{halt, results};
 use crate::app::{App, Topic, words};
 
 pub fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
@@ -23,7 +23,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
         };
     };
     let (headings, area) = split(area, 1);
-    let (list, below) = split(area, usize::from(area.height).div_ceil(2));
+    let (list, below) = split(area, usize::from(area.height).div_ceil(2).min(app.jobs.len() + 1));
     let bar_width = usize::from(area.width) / 6;
     let counts = app.jobs.iter().map(|job| thousands(job.total).len()).max().unwrap_or(0);
     let progress_width = bar_width + counts * 2 + 7;
@@ -72,8 +72,7 @@ fn particulars(canvas: &Canvas, job: &JobSummary, columns: usize) -> Vec<Line> {
     say("", &format!("Started by {}, {}{reason}", job.act.short_name(), canvas.date(job.act.at)), theme::FAINT);
     say("", &format!("{}, {} to go.", results(job), thousands(job.total.saturating_sub(job.settled()))), theme::PLAIN);
     if !job.why.is_empty() {
-        let colon = if job.why.starts_with("by ") { "" } else { ":" };
-        say("! ", &words::sentence(&format!("{}{colon} {}", job.state, job.why)), theme::CAUTION);
+        say("! ", &words::sentence(&halt(job)), theme::CAUTION);
     }
     for (tally, symbol, word, style) in
         [(&job.failed, "✗ ", "failed", theme::BAD), (&job.skipped, "- ", "skipped", theme::PLAIN)]

@@ -8,8 +8,8 @@ use super::canvas::{Canvas, padded, row, scrolled, split, split_bottom};
 use super::columns::{self, Column, GAP, LEAD};
 use super::text::{Line, Span, at_most, cell, head, span, width};
 use super::{detail, theme};
+use crate::app::App;
 use crate::app::records::Slot;
-use crate::app::{App, words};
 
 const ROWS_FOR_PANES: u16 = 34;
 const ROWS_FOR_SUMMARY: u16 = 16;
@@ -60,9 +60,7 @@ pub fn state_label(app: &App, slot: Slot) -> Span {
     let state = app.state_of(slot);
     let (symbol, style) = theme::state(state);
     match state {
-        _ if state.is_at_rest() && app.drafts.contains_key(&slot) => {
-            span("* draft", theme::CAUTION.patch(theme::STRONG))
-        }
+        _ if state.is_at_rest() && app.has_draft(slot) => span("* draft", theme::CAUTION.patch(theme::STRONG)),
         _ if state.is_at_rest() && app.records.get(slot).doubtful => span("? doubtful", theme::CAUTION),
         State::Failed if app.has_bounced(slot) => span("✗ bounced", style.patch(theme::STRONG)),
         _ => span(format!("{symbol} {state}"), style),
@@ -80,11 +78,9 @@ fn record_row(canvas: &mut Canvas, app: &App, slot: Slot, columns: &[Column], av
     ];
     let value = |column: &Column| cell(&head(&column.content.value(summary), column.width), column.width + GAP);
     spans.extend(columns.iter().map(|column| span(value(column), style)));
+    let reason = detail::reason_lead(summary) + &summary.reason;
     let used = LEAD + columns.iter().map(|column| column.width + GAP).sum::<usize>();
-    spans.push(span(
-        head(&words::with_status(summary.status, &summary.reason), available.saturating_sub(used + 1)),
-        style,
-    ));
+    spans.push(span(head(&reason, available.saturating_sub(used + 1)), style));
     spans.into()
 }
 

@@ -12,6 +12,9 @@ use crate::app::input::Input;
 pub type Span = ratatui::text::Span<'static>;
 pub type Line = ratatui::text::Line<'static>;
 
+/// Less than a diff keeps, so that a lead which starts in mid-line gets its ellipsis.
+const LONGEST_LEAD: usize = 36;
+
 pub fn span(text: impl AsRef<str>, style: Style) -> Span {
     Span::styled(printable(text.as_ref()).into_owned(), style)
 }
@@ -116,7 +119,7 @@ pub fn diff(changes: &[Change], indent: usize, columns: usize) -> Vec<Line> {
     let mut lines = Vec::new();
     for Change { lead, removed, added, trail, cut, .. } in changes {
         let changed = width(removed).max(width(added));
-        let lead = tail(lead, room.saturating_sub(changed) * 2 / 3);
+        let lead = tail(lead, (room.saturating_sub(changed) * 2 / 3).min(LONGEST_LEAD));
         for (sign, sign_style, text, style) in
             [("- ", theme::BAD, removed, theme::REMOVED), ("+ ", theme::GOOD, added, theme::ADDED)]
         {

@@ -16,9 +16,9 @@ use nixie_engine::operator::{Dossier, repair_rules};
 
 pub use self::entry::{Entry, place_label};
 use super::input::Input;
-use super::keys;
 use super::reading::Reading;
 use super::selection::Selection;
+use super::{keys, words};
 
 #[derive(Clone)]
 pub struct Form {
@@ -27,6 +27,8 @@ pub struct Form {
     pub selection: Selection,
     config: Arc<Config>,
     editable: Vec<(Field, Vec<Match>)>,
+    /// The row that the cursor starts on.
+    named: usize,
     pub aim: usize,
     pub entries: Vec<Entry>,
     /// A whole new document, which takes the place of the entries.
@@ -61,6 +63,7 @@ impl Form {
             dossier: reading.dossier.clone(),
             entries: reading.editable.iter().map(entry).collect(),
             editable: reading.editable.clone(),
+            named: reading.named.unwrap_or(0),
             aim: reading.aim,
             focus: reading.named.unwrap_or(0),
             selection,
@@ -115,7 +118,7 @@ impl Form {
     }
 
     pub fn destination(&self) -> Option<String> {
-        super::words::destination(&self.config, &self.dossier.record)
+        words::destination(&self.config, &self.dossier.record)
     }
 
     pub fn row_count(&self) -> usize {
@@ -259,12 +262,14 @@ impl Form {
         let needs_reason = self.rules().require_reason || self.selection.needs_reason;
         Some(match &self.changes {
             Err(problem) => (problem.clone(), faulty),
-            _ if !self.is_edited() => ("Nothing is changed yet. To send it as it is, press Esc and then r.".into(), 0),
+            _ if !self.is_edited() => {
+                ("Nothing is changed yet. To send it as it is, press Esc and then r.".into(), self.named)
+            }
             _ if self.return_to.as_ref().is_some_and(|queue| queue.text().trim().is_empty()) => {
-                ("Name the queue to return it to.".into(), self.entries.len())
+                (words::QUEUE_REQUIRED.into(), self.entries.len())
             }
             _ if needs_reason && self.reason.text().trim().is_empty() => {
-                (super::words::REASON_REQUIRED.into(), self.row_count() - 1)
+                (words::REASON_REQUIRED.into(), self.row_count() - 1)
             }
             _ => return None,
         })

@@ -53,7 +53,9 @@ impl Sort {
 /// 20 bits: the first letter, and then a hash that keeps equal texts together.
 fn text_rank(text: &str) -> u64 {
     let initial = text.bytes().next().unwrap_or(0).to_ascii_lowercase().min(0x7f);
-    let hash = text.bytes().fold(0u64, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
+    let (words, rest) = text.as_bytes().as_chunks();
+    let parts = words.iter().map(|word| u64::from_le_bytes(*word)).chain(rest.iter().map(|&byte| byte.into()));
+    let hash = parts.fold(0u64, |hash, part| hash.wrapping_mul(31).wrapping_add(part));
     u64::from(initial) << 13 | (hash % 8191)
 }
 
