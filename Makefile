@@ -1,4 +1,4 @@
-.PHONY: help demo up down test test-localstack check deploy dist
+.PHONY: help demo up down test test-localstack check deploy dist screenshot
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -26,3 +26,7 @@ deploy: ## Deploy to AWS and apply the config (NIXIE_STACK, CONFIG, ARCH, PARAME
 
 dist: ## Write a release archive of the nixie command to dist/
 	@infra/dist.sh
+
+screenshot: ## Redraw the pictures in docs/ from `nixie demo` (needs tmux and Python)
+	@cargo build --workspace --bin nixie
+	@python3 infra/local/screenshot.py "$${CARGO_TARGET_DIR:-target}/debug/nixie" docs

@@ -1,1 +1,11 @@
-//! The TUI.
+//! The TUI: at a [`desk`], with the real engine behind it and tokio's clock paused, and on a real [`terminal`].
+
+mod bulk;
+mod desk;
+mod drafts;
+mod list;
+mod repair;
+mod screens;
+#[cfg(unix)]
+mod terminal;
+mod untrusted;
