@@ -4,8 +4,8 @@ source "$(dirname "$0")/common.sh"
 cd "$root"
 
 need_rust
-cargo build --locked --package nixie --profile dist
-nixie=$target/dist/nixie
+cargo build --locked --workspace --release --bin nixie
+nixie=$target/release/nixie
 version=$("$nixie" --version)
 name=nixie-${version##* }-$(rustc --print host-tuple)
 folder=dist/$name

@@ -66,7 +66,7 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - Effect: Allow
-            Action: [sqs:SendMessage, sqs:GetQueueAttributes, sqs:GetQueueUrl]
+            Action: [sqs:SendMessage*, sqs:GetQueueAttributes, sqs:GetQueueUrl]
             Resource: !Ref ReturnQueueArn
           - !If
             - HasKey

@@ -377,7 +377,7 @@ Resources:
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:ChangeMessageVisibility, sqs:GetQueueAttributes]
                 Resource: !GetAtt SendQueue.Arn
               - Effect: Allow
-                Action: sqs:SendMessage
+                Action: sqs:SendMessage*
                 Resource: !GetAtt CaptureQueue.Arn
               - Effect: Allow
                 Action: dynamodb:PutItem
@@ -522,14 +522,14 @@ Resources:
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:ChangeMessageVisibility, sqs:GetQueueAttributes]
                 Resource: !GetAtt ResendQueue.Arn
               - Effect: Allow
-                Action: sqs:SendMessage
+                Action: sqs:SendMessage*
                 Resource:
                   - !GetAtt SendQueue.Arn
                   - !GetAtt ResendQueue.Arn
               - !If
                 - HasReturnQueues
                 - Effect: Allow
-                  Action: [sqs:SendMessage, sqs:GetQueueAttributes, sqs:GetQueueUrl]
+                  Action: [sqs:SendMessage*, sqs:GetQueueAttributes, sqs:GetQueueUrl]
                   Resource: !Split [",", !Ref ReturnQueueArns]
                 - !Ref AWS::NoValue
               - Effect: Allow
@@ -569,7 +569,7 @@ Resources:
             Action: cloudformation:DescribeStacks
             Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/*
           - Effect: Allow
-            Action: sqs:SendMessage
+            Action: sqs:SendMessage*
             Resource: !GetAtt SendQueue.Arn
           - !If
             - HasKey
@@ -644,7 +644,7 @@ Resources:
               - !GetAtt CaptureQueue.Arn
               - !GetAtt ResendQueue.Arn
           - Effect: Allow
-            Action: sqs:SendMessage
+            Action: sqs:SendMessage*
             Resource: !GetAtt ResendQueue.Arn
           - Effect: Allow
             Action: s3:PutObject
@@ -686,7 +686,7 @@ Resources:
               - !GetAtt CaptureQueue.Arn
               - !GetAtt ResendQueue.Arn
           - Effect: Allow
-            Action: sqs:SendMessage
+            Action: sqs:SendMessage*
             Resource:
               - !GetAtt SendQueue.Arn
               - !GetAtt ResendQueue.Arn

@@ -1,7 +1,10 @@
 //! What the tests and benchmarks share: a scripted [`service`], ports with [`faults`], and a [`world`] that runs the real
-//! handlers on them.
+//! handlers on them; or else a real [`stack`] on an emulator, with a [`proxy`] that spoils its calls.
 #![allow(clippy::unwrap_used, reason = "a test's helper fails the test")]
 
 pub mod faults;
+pub mod proxy;
 pub mod service;
+pub mod stack;
+pub mod tls;
 pub mod world;
