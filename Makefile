@@ -1,4 +1,4 @@
-.PHONY: help demo up down test test-localstack check deploy dist screenshot
+.PHONY: help demo up down test test-localstack bench faults check deploy dist screenshot
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -17,6 +17,12 @@ test: ## Run every test that needs no Docker or AWS account (ARGS go to cargo te
 
 test-localstack: ## Run the shared scenarios on LocalStack (Linux, no Docker)
 	@infra/local/test-localstack.sh
+
+bench: ## Measure speed beside the peers (Linux, Node.js; ARGS pick sections)
+	@infra/local/bench.sh $(ARGS)
+
+faults: ## Run the bulk and fault tests on the local stack at full size
+	@NIXIE_BULK_SIZE=5000 NIXIE_FAULT_MESSAGES=10000 NIXIE_FAULT_KILLS=50 infra/local/test.sh --test it -- --nocapture killed kills
 
 check: ## Check format, lints, licences and templates
 	@infra/check.sh

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Installs pinned tools under .local/tools/NAME/bin, unless they are there already.
-# Usage: tools.sh NAME...    where NAME is a file in requirements/, dynoxide or linters
+# Usage: tools.sh NAME...    where NAME is a file in requirements/, or one of the cases below
 source "$(dirname "$0")/common.sh"
 
 uv_version=0.14.0
 uv=$tools/uv/bin/uv
+peers=$root/tests/bench/peers
 export UV_CACHE_DIR=$tools/cache UV_PYTHON_INSTALL_DIR=$tools/python
 
 # once NAME PINS COMMAND...: the path is part of the stamp, because a virtual environment cannot be moved.
@@ -41,16 +42,26 @@ install_packages() {
 
 install_dynoxide() {
   need_rust
-  nice cargo install "dynoxide-rs@$1" --locked --debug --config profile.dev.debug=false \
-    --no-default-features --features native-sqlite,http-server,cli --target-dir "$2/build" --root "$2"
-  rm -rf "$2/build"
+  nice cargo install "dynoxide-rs@$1" --locked --profile "$2" --config profile.dev.debug=false \
+    --no-default-features --features native-sqlite,http-server,cli --target-dir "$3/build" --root "$3"
+  rm -rf "$3/build"
+}
+
+# Bundled and minified, as a careful team would ship it.
+install_node_peers() {
+  need npm "install Node.js 20 or later"
+  mkdir -p "$1"
+  cp "$peers"/{package.json,*.ts} "$1"
+  (cd "$1" && npm install --loglevel=error --no-audit --no-fund --no-package-lock && npm run --silent build)
 }
 
 install_linters() { micromamba create --quiet --yes --channel conda-forge "$1" "$2" --prefix "$3"; }
 
 for name; do
   case $name in
-    dynoxide) once dynoxide 3.2.0 install_dynoxide 3.2.0 ;;
+    dynoxide) once dynoxide 3.2.0 install_dynoxide 3.2.0 dev ;;
+    dynoxide-release) once dynoxide-release 3.2.0 install_dynoxide 3.2.0 release ;;
+    node-peers) once node-peers "$(cat "$peers"/{package.json,*.ts} | cksum)" install_node_peers ;;
     linters)
       if command -v micromamba >/dev/null; then
         pins=(cargo-deny=0.19.0 shellcheck=0.11.0)

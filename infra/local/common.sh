@@ -77,9 +77,9 @@ on_exit() {
   trap 'exit 143' TERM
 }
 
-# start_private_stack NAME: a stack on the dev build that lasts as long as the calling script, and its settings.
+# start_private_stack NAME [release]: a stack that lasts as long as the calling script, and its settings.
 start_private_stack() {
-  export NIXIE_STACK=nixie-$1 NIXIE_LOCAL_DIR=$root/.local/$1 NIXIE_LOCAL_BIN=$target/debug
+  export NIXIE_STACK=nixie-$1 NIXIE_LOCAL_DIR=$root/.local/$1 NIXIE_LOCAL_BIN=$target/${2:-debug}
   refuse_if_running "$NIXIE_LOCAL_DIR"
   # shellcheck disable=SC2016 # Expanded on exit.
   on_exit '"$root/infra/local/stack.sh" down'

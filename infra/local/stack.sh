@@ -65,6 +65,7 @@ up() {
 
 down() {
   stop_server "$state/partner"
+  stop_server "$state/dynoxide"
   stop_server "$state/ministack"
   rm -rf "$state/env" "$state/port" "$state/outputs.json" "$state/functions" "$state/tmp"
 }

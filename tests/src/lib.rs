@@ -4,6 +4,7 @@
 
 pub mod faults;
 pub mod proxy;
+pub mod pty;
 pub mod service;
 pub mod stack;
 pub mod tls;

@@ -75,11 +75,16 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
-/// The `nixie` that was built beside this binary. It never has a terminal.
+/// A program that was built beside this one.
+pub fn built(name: &str) -> PathBuf {
+    let found =
+        std::env::current_exe().unwrap().ancestors().map(|folder| folder.join(name)).find(|path| path.is_file());
+    found.expect("run `cargo build --workspace` first")
+}
+
+/// It never has a terminal.
 pub fn nixie_command(arguments: &[&str]) -> Command {
-    let built =
-        std::env::current_exe().unwrap().ancestors().map(|folder| folder.join("nixie")).find(|path| path.is_file());
-    let mut command = Command::new(built.expect("run `cargo build --workspace` first"));
+    let mut command = Command::new(built("nixie"));
     command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     command
 }

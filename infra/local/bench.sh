@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Runs the benchmarks on the release build, with a stack and a dynoxide of their own. Arguments pick sections.
+source "$(dirname "$0")/common.sh"
+cd "$root"
+
+need_rust
+[[ -d /proc/self/task ]] || die "The benchmarks read CPU time and memory from /proc, so they need Linux."
+infra/tools.sh stack bench node-peers dynoxide-release
+say "Building nixie and the benchmarks for release"
+cargo build --workspace --release --bins --bench speed
+start_private_stack bench release
+
+port=$("$python" infra/local/port.py auto)
+export NIXIE_BENCH_DYNOXIDE=http://127.0.0.1:$port
+start_server "$NIXIE_LOCAL_DIR/dynoxide" "$tools/dynoxide-release/bin/dynoxide" --host 127.0.0.1 --port "$port"
+await_server "$NIXIE_LOCAL_DIR/dynoxide" answers "$NIXIE_BENCH_DYNOXIDE"
+cargo bench --quiet --workspace --bench speed -- "$@"
