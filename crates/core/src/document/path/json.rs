@@ -46,8 +46,12 @@ struct Shape {
 
 /// Reads up to `|>` or the end, and returns how far that was.
 pub(super) fn parse(text: &str) -> Result<(Query, usize), Fault> {
-    let masked = mask_strings(text);
+    let (masked, unclosed) = mask_strings(text);
     let len = masked.find(INTO).unwrap_or(text.len());
+    // The library panics if the text ends in the middle of an escape.
+    if let Some(at) = unclosed.filter(|at| *at < len) {
+        return Err(Fault::new(at, "this quote is never closed; add the other one"));
+    }
     let source = if len < text.len() { text[..len].trim_end_matches(SPACE) } else { text };
     let masked = &masked[..source.len()];
     let shape = Shape::of(masked)?;
@@ -76,19 +80,21 @@ fn explain(message: &str) -> String {
     }
 }
 
-/// Blanks the inside of every string, keeping offsets, so that punctuation in what is left is syntax.
-fn mask_strings(text: &str) -> String {
-    let (mut masked, mut quote, mut escaped) = (String::new(), None, false);
-    for character in text.chars() {
+/// Blanks the inside of every string, keeping offsets, so that punctuation in what is left is syntax. Also gives the
+/// offset of a quote that is left open.
+fn mask_strings(text: &str) -> (String, Option<usize>) {
+    let (mut masked, mut quote, mut escaped, mut last_quote) = (String::new(), None, false, 0);
+    for (at, character) in text.char_indices() {
         if quote.is_some() && (escaped || quote != Some(character)) {
             escaped = !escaped && character == '\\';
             masked.extend(std::iter::repeat_n('_', character.len_utf8()));
         } else {
             quote = Some(character).filter(|_| quote.is_none() && matches!(character, '\'' | '"'));
             masked.push(character);
+            last_quote = at;
         }
     }
-    masked
+    (masked, quote.map(|_| last_quote))
 }
 
 fn searches(masked: &str) -> bool {

@@ -118,3 +118,11 @@ fn a_path_is_stored_as_it_was_written() {
     assert_eq!(serde_json::to_string(&stored).unwrap(), json);
     assert!(serde_json::from_str::<Path>(r#""/a[""#).unwrap_err().to_string().contains("column 4"));
 }
+
+#[test]
+fn a_json_path_that_ends_inside_a_string_is_refused_at_its_quote() {
+    for source in ["$['a", r"$['a\", r"$['a\u", r#"$["\u00"#, r"$['\ud83d\"] {
+        let error = source.parse::<Path>().unwrap_err();
+        assert_eq!((error.column, error.cause.contains("never closed")), (3, true), "{source}");
+    }
+}
