@@ -105,6 +105,20 @@ impl Progress {
         self.pin.iter().flat_map(|pin| &pin.steps).filter(|name| !self.done.contains_key(*name))
     }
 
+    /// For a message that may have got further than is known.
+    pub fn doubt_next_step(&mut self, route: Option<&Route>) {
+        self.pin = self.pin.take().or(route.map(Pin::of));
+        let next = self.remaining().next().cloned();
+        self.in_doubt = Some(next.unwrap_or_default());
+    }
+
+    /// Takes over a step that `other` knows to have succeeded, with what it kept or could not read.
+    pub fn adopt(&mut self, other: &Progress, step: &str) {
+        let Some(values) = other.done.get(step).filter(|_| !self.done.contains_key(step)) else { return };
+        self.done.insert(step.into(), values.clone());
+        self.unread.extend(other.unread.iter().find(|unread| *unread == step).cloned());
+    }
+
     /// Where a person's resend starts: on the route as it is now, past the steps that succeeded. The second value names
     /// a step that succeeded and that the route no longer has, which may therefore be called again under another name.
     pub fn repinned(&self, route: &Route) -> (Progress, Option<String>) {
@@ -187,6 +201,11 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub fn ended_unknown_at(&self, step: &str) -> bool {
+        matches!(self.phase, Phase::Closed(Ending { verdict: Verdict::Unknown, .. }))
+            && self.progress.in_doubt.as_deref() == Some(step)
+    }
+
     /// All that is needed of a finished entry to keep absorbing duplicates.
     pub fn without_evidence(&self) -> Entry {
         let phase = match &self.phase {
@@ -194,6 +213,15 @@ impl Entry {
             other => other.clone(),
         };
         Entry { fingerprint: self.fingerprint.clone(), phase, ..Entry::default() }
+    }
+
+    /// What outlasts its record. It is closed, or a stray copy would start again with no progress and no snapshot.
+    pub fn purged(&self, at: Time) -> Entry {
+        let mut entry = self.without_evidence();
+        if !matches!(entry.phase, Phase::Closed(_)) {
+            entry.phase = Phase::Closed(Ending { verdict: Verdict::Unknown, at, reason: String::new(), status: None });
+        }
+        entry
     }
 }
 

@@ -78,6 +78,11 @@ pub fn conflict_id(id: &str, fingerprint: &str) -> String {
     format!("{id}~{}", fingerprint.get(..12).unwrap_or(fingerprint))
 }
 
+/// The id that the message came with, whether or not its record has a [`conflict_id`].
+pub fn own_id<'a>(id: &'a str, fingerprint: &str) -> &'a str {
+    id.strip_suffix(&conflict_id("", fingerprint)).unwrap_or(id)
+}
+
 /// Asks send to deliver a record's current body. It names the record and carries nothing else, so a resend fits the
 /// queue whatever the size of the message, and send believes only what the record itself says.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

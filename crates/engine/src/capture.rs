@@ -9,7 +9,7 @@ use nixie_core::message::{Attributes, Message, Received, queue_name, same_queue}
 use nixie_core::record::{Act, Detail, Event, Fields, FifoPlace, Record, State, Summary, body_folder, transition};
 
 use crate::config_cache::ConfigCache;
-use crate::fault::{Fault, Result};
+use crate::fault::{Fault, FaultKind, Result};
 use crate::metrics::Metric;
 use crate::ports::Ports;
 use crate::retry::Halt;
@@ -60,7 +60,11 @@ pub(crate) async fn apply_mark(invocation: &Invocation, config: &Config, mark: &
     let wanted = mark.route.as_ref().and_then(|name| config.routes.get(name)).map_or(&[][..], |route| &route.fields);
     let document = mark.snapshot.as_ref().or(mark.arrival.as_ref().map(|arrival| &arrival.body));
     let fields = match document.filter(|_| !wanted.is_empty()) {
-        Some(document) => Fields::of(&store.unpack(document).await?, wanted),
+        Some(document) => match store.unpack(document).await {
+            // A late copy of the mark can outlast the record, and the bodies that were purged with it.
+            Err(fault) if fault.kind == FaultKind::Invalid && is_purged(store, mark).await? => return Ok(()),
+            text => Fields::of(&text?, wanted),
+        },
         None => Fields::default(),
     };
     let fresh = mark.arrival.as_ref().map(|arrival| {
@@ -76,6 +80,16 @@ pub(crate) async fn apply_mark(invocation: &Invocation, config: &Config, mark: &
     let arrived = mark.arrival.iter().flat_map(|arrival| [&arrival.body, &arrival.attributes]);
     let contents: Vec<_> = arrived.chain(&mark.snapshot).collect();
     write(invocation, &mark.id, &mark.fingerprint, fresh, Event::Marked(mark, Some(fields)), &contents).await
+}
+
+async fn is_purged(store: &Store, mark: &Mark) -> Result<bool> {
+    for id in [mark.id.clone(), conflict_id(&mark.id, &mark.fingerprint)] {
+        if matches!(store.slot(&id).await?, Slot::Purged(tombstone) if tombstone.value.fingerprint == mark.fingerprint)
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 const MAX_TYPE_BYTES: usize = 256;

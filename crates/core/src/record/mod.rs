@@ -208,6 +208,5 @@ impl Record {
 
 /// A conflicting message keeps the folder that it had under the producer's id, since it may have been written to already.
 pub fn body_folder(id: &str, fingerprint: &str) -> String {
-    let own_id = id.strip_suffix(&crate::mark::conflict_id("", fingerprint)).unwrap_or(id);
-    format!("bodies/{}", digest(&[own_id, fingerprint]))
+    format!("bodies/{}", digest(&[crate::mark::own_id(id, fingerprint), fingerprint]))
 }

@@ -206,9 +206,7 @@ fn marked(
     summary.route = mark.route.as_deref().map(Into::into);
     // A late success can have added steps while this attempt was under way.
     let earlier = std::mem::replace(&mut detail.progress, mark.progress.clone());
-    for (step, values) in earlier.done {
-        detail.progress.done.entry(step).or_insert(values);
-    }
+    earlier.done.keys().for_each(|step| detail.progress.adopt(&earlier, step));
     if let Some(snapshot) = &mark.snapshot {
         detail.body = snapshot.reference();
         summary.fields = fields.unwrap_or_default();
@@ -247,7 +245,7 @@ fn marked_late(record: &mut Record, mark: &Mark) -> Result<HistoryKind, Refusal>
     let still_to_run = |step: &&String| detail.progress.remaining().any(|name| name == *step);
     let same_route = mark.route.as_deref() == detail.progress.pin.as_ref().map(|pin| pin.route.as_str());
     let step = mark.progress.done.keys().find(still_to_run).filter(|_| same_route).ok_or(Refusal::Known)?;
-    detail.progress.done.insert(step.clone(), mark.progress.done[step].clone());
+    detail.progress.adopt(&mark.progress, step);
     Ok(HistoryKind::LateSuccess)
 }
 

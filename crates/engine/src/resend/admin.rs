@@ -2,8 +2,6 @@
 
 use futures::{StreamExt, stream};
 use nixie_core::content::Content;
-use nixie_core::ledger::{Ending, Verdict};
-use nixie_core::mark::{Internal, Ticket};
 use nixie_core::message::Received;
 use nixie_core::record::{Act, Refusal};
 use nixie_core::text::suggestion;
@@ -14,7 +12,7 @@ use crate::fault::{Fault, FaultKind, Result};
 use crate::metrics::Metric;
 use crate::quarantine::{self, Quarantined};
 use crate::retry::Halt;
-use crate::send::Parcel;
+use crate::send;
 use crate::stage::StageName;
 
 impl Work<'_> {
@@ -80,9 +78,12 @@ impl Work<'_> {
             }
             other => other?,
         }
-        self.store.delete_blob(key).await?;
-        self.store.put("the log", &self.store.logged(format!("restored {key}"), act)).await?;
-        Ok(())
+        // Logged first: once it has left the quarantine, a second try could only refuse. If the delete fails instead, it
+        // is listed still, and restoring it again changes nothing.
+        if !self.store.put("the log", &self.store.logged(format!("restored {key}"), act)).await? {
+            return Err(raced());
+        }
+        Ok(self.store.delete_blob(key).await?)
     }
 
     async fn bring_back(&self, kept: &Quarantined) -> Result<(), Halt> {
@@ -95,27 +96,10 @@ impl Work<'_> {
                 let receipt = self.store.receipt(&command.id).await?;
                 Box::pin(self.obey(&command, received, receipt)).await
             }
-            // Its record is still `resending`, and the sweep makes new tickets.
-            StageName::Send if matches!(Ticket::read(&received.message), Some(Ok(_))) => Ok(()),
-            // Nobody knows how far it got, and its ledger entry may have expired, so a person has to decide.
-            StageName::Send => {
-                let parcel = Parcel::first(received);
-                let reason = format!("Restored from quarantine, where it was put because {}", kept.why);
-                let ending = Ending { verdict: Verdict::Unknown, at: self.store.now(), reason, status: None };
-                let mut mark = parcel.mark(self.store, received, ending).await?;
-                let route = self.config.route_for(&parcel.message_type);
-                if let Some(entry) =
-                    self.store.entry(&parcel.id, 0).await?.filter(|entry| entry.value.fingerprint == parcel.fingerprint)
-                {
-                    (mark.progress, mark.calls, mark.snapshot) =
-                        (entry.value.progress, entry.value.calls, entry.value.snapshot);
-                }
-                mark.route = route.map(|route| route.name.clone());
-                mark.progress.pin = mark.progress.pin.or(route.map(nixie_core::ledger::Pin::of));
-                let step = mark.progress.remaining().next().cloned();
-                mark.progress.in_doubt = Some(step.unwrap_or_default());
-                Ok(apply_mark(self.invocation, &self.config, &mark).await?)
-            }
+            StageName::Send => match send::restore(self.store, &self.config, kept).await? {
+                Some(mark) => Ok(apply_mark(self.invocation, &self.config, &mark).await?),
+                None => Ok(()),
+            },
         }
     }
 }

@@ -41,23 +41,29 @@ impl Work<'_> {
     }
 
     async fn restart_jobs(&self) -> Result<()> {
-        for listed in self.store.stale_jobs().await? {
-            let Some(mut job) = self.store.job(&listed.id).await? else { continue };
-            let summary = &job.value.summary;
-            if summary.is_still() || self.store.now().since(summary.changed_at) < STALE_AFTER {
-                continue;
-            }
-            let request = Request::AdvanceJob { job: listed.id };
-            let command = Command {
-                id: self.store.ports.clock.new_id(),
-                sender_name: "sweep".into(),
-                reason: String::new(),
-                request,
-            };
-            job.value.work.driver = command.id.clone();
-            if self.store.save_job(&mut job, Vec::new()).await? {
-                self.store.enqueue(&self.store.ports.urls.resend, Message::new(format::encode(&command))).await?;
-            }
+        let mut outcome = Ok(());
+        for id in self.store.stale_jobs().await? {
+            outcome = outcome.and(self.restart_job(id).await);
+        }
+        outcome
+    }
+
+    async fn restart_job(&self, id: String) -> Result<()> {
+        let Some(mut job) = self.store.job(&id).await? else { return Ok(()) };
+        let summary = &job.value.summary;
+        if summary.is_still() || self.store.now().since(summary.changed_at) < STALE_AFTER {
+            return Ok(());
+        }
+        let request = Request::AdvanceJob { job: id };
+        let command = Command {
+            id: self.store.ports.clock.new_id(),
+            sender_name: "sweep".into(),
+            reason: String::new(),
+            request,
+        };
+        job.value.work.driver = command.id.clone();
+        if self.store.save_job(&mut job, Vec::new()).await? {
+            self.store.enqueue(&self.store.ports.urls.resend, Message::new(format::encode(&command))).await?;
         }
         Ok(())
     }
@@ -205,11 +211,13 @@ impl Work<'_> {
 
     async fn finish_purges(&self) -> Result<()> {
         let range = Range { limit: Some(PAGE * 4), ..keys::indexed(Index::Work, keys::PURGING) };
+        let mut outcome = Ok(());
         for item in self.store.all("unfinished purges", range).await? {
-            if let Slot::Purged(tombstone) = self.store.slot(keys::record_id(&item.key)).await? {
-                self.store.clear_away(tombstone).await?;
-            }
+            outcome = outcome.and(match self.store.slot(keys::record_id(&item.key)).await {
+                Ok(Slot::Purged(tombstone)) => self.store.clear_away(tombstone).await,
+                other => other.map(drop),
+            });
         }
-        Ok(())
+        outcome
     }
 }

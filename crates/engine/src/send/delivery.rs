@@ -6,7 +6,7 @@ use std::time::Duration;
 use nixie_core::backoff::backoff;
 use nixie_core::config::{Route, Step};
 use nixie_core::ledger::{Call, Ending, Entry, INTERRUPTED, Phase, Pin, Verdict};
-use nixie_core::mark::{Mark, conflict_id};
+use nixie_core::mark::Mark;
 use nixie_core::message::{Received, TYPE_ATTRIBUTE};
 use nixie_core::outcome::Outcome;
 use nixie_core::request::{self, Subject};
@@ -70,6 +70,8 @@ pub struct Delivery<'a> {
     claimed: Option<String>,
     /// A call has been made in this invocation.
     called: bool,
+    /// A call with no claim behind it may have landed. Unlike the entry, this outlasts a lost race.
+    unclaimed_doubt: bool,
     /// This message holds the open breaker's probe.
     pub(super) probing: bool,
 }
@@ -99,15 +101,16 @@ impl<'a> Delivery<'a> {
             unsaved: false,
             claimed: None,
             called: false,
+            unclaimed_doubt: false,
             probing: false,
         }
     }
 
     pub async fn run(mut self) -> Result<(), Halt> {
+        self.unclaimed_doubt = self.starts_unclaimed() && self.received.receive_count > 1;
         // A first receipt claims without reading: if there is an entry after all, the claim fails. A route that makes
-        // no claims has to look whether the producer's id is known.
-        let repeatable = self.needs_no_claims() && self.parcel.id != self.received.id;
-        if self.received.receive_count > 1 || self.parcel.superseded || repeatable {
+        // no claims has to look, since SQS can count a second copy as a first receipt.
+        if self.received.receive_count > 1 || self.parcel.superseded || self.needs_no_claims() {
             self.load().await?;
         }
         for _ in 0..2 {
@@ -122,8 +125,12 @@ impl<'a> Delivery<'a> {
 
     /// An idempotent one-step route writes the ledger only once something has gone wrong.
     fn needs_no_claims(&self) -> bool {
+        self.starts_unclaimed() && self.entry.stamp.is_none()
+    }
+
+    fn starts_unclaimed(&self) -> bool {
         let simple = |route: &Route| route.idempotent && route.steps.len() == 1 && route.template.is_none();
-        self.route.is_some_and(simple) && self.parcel.generation == 0 && self.entry.stamp.is_none()
+        self.route.is_some_and(simple) && self.parcel.generation == 0
     }
 
     async fn load(&mut self) -> Result<()> {
@@ -131,8 +138,9 @@ impl<'a> Delivery<'a> {
             self.entry = entry;
             (self.unsaved, self.claimed, self.called) = (false, None, false);
             // The record can know of a step that succeeded too late for the ledger.
-            self.entry.value.progress.done.extend(self.parcel.progress.done.clone());
-        } else if let Some(route) = self.route.filter(|_| self.needs_no_claims() && self.received.receive_count > 1) {
+            let known = &self.parcel.progress;
+            known.done.keys().for_each(|step| self.entry.value.progress.adopt(known, step));
+        } else if let Some(route) = self.route.filter(|_| self.unclaimed_doubt) {
             // Any orderly end of the earlier receipt would have left an entry, so it may have died in mid-call.
             self.entry.value.progress.in_doubt = Some(route.steps[0].name.clone());
         }
@@ -142,7 +150,8 @@ impl<'a> Delivery<'a> {
     /// Ends only in `Ok`, `Raced` or `Halt`.
     async fn settle(&mut self) -> Result<(), Stop> {
         if self.entry.value.fingerprint != self.parcel.fingerprint {
-            return Ok(self.report_conflict().await?);
+            let mark = self.parcel.conflict(self.store, self.received, self.route, self.unclaimed_doubt).await?;
+            return Ok(self.send_mark(mark).await?);
         }
         let now = self.store.now();
         match self.entry.value.phase.clone() {
@@ -173,6 +182,8 @@ impl<'a> Delivery<'a> {
             self.entry.value.phase = Phase::Open;
             if !self.save().await? {
                 self.report_late_step().await?;
+                // The id may have gone to another message, and this one's doubt must be reported with the conflict.
+                return Err(if self.unclaimed_doubt { Stop::Raced } else { Stop::Halt(halt) });
             }
         }
         Err(Stop::Halt(halt))
@@ -248,7 +259,8 @@ impl<'a> Delivery<'a> {
 
     /// Immediate retries go on under the claim that is already held.
     pub(super) async fn claim(&mut self, route: &Route, step: &Step) -> Result<(), Stop> {
-        self.entry.value.progress.pin.get_or_insert_with(|| Pin::of(route));
+        // One call that the service may not recognise again is enough, whatever the route becomes later.
+        self.entry.value.progress.pin.get_or_insert_with(|| Pin::of(route)).idempotent &= route.idempotent;
         if !self.needs_no_claims() && self.claimed.as_ref() != Some(&step.name) {
             self.entry.value.phase = Phase::Claimed { step: step.name.clone(), until: self.invocation.lease_end() };
             if !self.save().await? {
@@ -268,6 +280,7 @@ impl<'a> Delivery<'a> {
     }
 
     pub(super) fn note(&mut self, call: Call) {
+        self.unclaimed_doubt |= self.needs_no_claims() && call.outcome == Outcome::Unknown;
         let entry = &mut self.entry.value;
         match call.outcome {
             Outcome::Unknown => entry.progress.in_doubt = Some(call.step.clone()),
@@ -360,48 +373,25 @@ impl<'a> Delivery<'a> {
     }
 
     async fn report(&self, ending: Ending) -> Result<()> {
-        let entry = &self.entry.value;
-        if !entry.needs_mark {
+        if !self.entry.value.needs_mark {
             return Ok(());
         }
-        let pinned = entry.progress.pin.as_ref().map(|pin| &pin.route);
-        self.send_mark(Mark {
-            route: pinned.or(self.route.map(|route| &route.name)).cloned(),
-            calls: entry.calls.clone(),
-            progress: entry.progress.clone(),
-            not_before: entry.not_before,
-            snapshot: entry.snapshot.clone(),
-            ..self.parcel.mark(self.store, self.received, ending).await?
-        })
-        .await
+        self.send_mark(self.parcel.mark(self.store, self.received, self.route, &self.entry.value, ending).await?).await
     }
 
     /// After losing our claim: a step that succeeded under it must still never be repeated.
     async fn report_late_step(&mut self) -> Result<()> {
-        let entry = &mut self.entry.value;
-        let Some(step) = self.claimed.clone().filter(|step| entry.progress.done.contains_key(step)) else {
+        let Some(step) = self.claimed.clone().filter(|step| self.entry.value.progress.done.contains_key(step)) else {
             return Ok(());
         };
-        if self.route.is_some_and(|route| entry.progress.may_repeat(route)) {
+        // A write whose reply was lost looks like a lost claim too, and then another copy is carrying the message on.
+        let theirs = self.store.entry(&self.parcel.id, self.parcel.generation).await?;
+        if !theirs.is_some_and(|theirs| theirs.value.ended_unknown_at(&step)) {
             return Ok(());
         }
-        entry.needs_mark = true;
+        self.entry.value.needs_mark = true;
         let reason = format!("Step {step} succeeded after it had been given up as unknown");
         self.report(Ending { verdict: Verdict::Failed, at: self.store.now(), reason, status: None }).await
-    }
-
-    async fn report_conflict(&self) -> Result<()> {
-        let reason = format!(
-            "Conflict: the id {} was already used for a different message, so this one was not sent",
-            self.parcel.id
-        );
-        let ending = Ending { verdict: Verdict::Failed, at: self.store.now(), reason, status: None };
-        self.send_mark(Mark {
-            id: conflict_id(&self.parcel.id, &self.parcel.fingerprint),
-            route: self.route.map(|route| route.name.clone()),
-            ..self.parcel.mark(self.store, self.received, ending).await?
-        })
-        .await
     }
 
     async fn send_mark(&self, mark: Mark) -> Result<()> {

@@ -1,7 +1,8 @@
 //! The send function: delivers each message to its route.
 //!
 //! [`parcel`] works out what a queue message is. [`delivery`] takes it along its route, against the ledger, with
-//! [`step`] making each call behind the [`breaker`], the [`limits`] and the [`credentials`].
+//! [`step`] making each call behind the [`breaker`], the [`limits`] and the [`credentials`]. [`mod@restore`] is the
+//! way back from quarantine.
 
 mod breaker;
 mod credentials;
@@ -9,6 +10,7 @@ mod delivery;
 mod limits;
 mod oauth;
 mod parcel;
+mod restore;
 mod step;
 
 use std::collections::BTreeSet;
@@ -22,7 +24,8 @@ use self::credentials::Credentials;
 use self::delivery::Delivery;
 pub(crate) use self::delivery::no_route;
 use self::limits::Limiter;
-pub(crate) use self::parcel::Parcel;
+use self::parcel::Parcel;
+pub(crate) use self::restore::restore;
 use crate::config_cache::ConfigCache;
 use crate::ports::{Http, Ports, Secrets};
 use crate::retry::Halt;

@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
+use nixie_core::config::Route;
 use nixie_core::format::FormatError;
-use nixie_core::ledger::{Calls, Ending, Progress};
-use nixie_core::mark::{Internal, Mark, Ticket, fingerprint};
+use nixie_core::ledger::{Ending, Entry, Progress, Verdict};
+use nixie_core::mark::{Internal, Mark, Ticket, conflict_id, fingerprint, own_id};
 use nixie_core::message::{ID_ATTRIBUTE, Received, TYPE_ATTRIBUTE, check_id};
 use nixie_core::record::{Record, State, body_folder};
 use nixie_core::text::{clip, digest};
@@ -42,7 +43,7 @@ impl<'a> Parcel<'a> {
             record.detail.origin.is_none() && (1..=record.detail.generation).contains(&ticket.generation)
         };
         match store.slot(&ticket.record).await? {
-            Slot::Purged(_) => Ok(None),
+            Slot::Purged(tombstone) if (1..=tombstone.value.generation).contains(&ticket.generation) => Ok(None),
             Slot::Record(record) if is_ours(&record.value) => {
                 let current = record.value.detail.generation == ticket.generation;
                 if current { Parcel::resent(store, record.value).await.map(Some) } else { Ok(None) }
@@ -52,15 +53,15 @@ impl<'a> Parcel<'a> {
         }
     }
 
-    pub fn first(received: &'a Received) -> Parcel<'a> {
+    fn first(received: &'a Received) -> Parcel<'a> {
         let message = &received.message;
         let message_type = message.attribute(TYPE_ATTRIBUTE).unwrap_or_default();
-        let own_id = message.attributes.get(ID_ATTRIBUTE).map(|attribute| {
+        let given_id = message.attributes.get(ID_ATTRIBUTE).map(|attribute| {
             let id = attribute.text().unwrap_or_default();
             check_id(id).map(|()| id)
         });
         Parcel {
-            id: own_id.clone().and_then(Result::ok).unwrap_or(&received.id).into(),
+            id: given_id.clone().and_then(Result::ok).unwrap_or(&received.id).into(),
             generation: 0,
             key_generation: 0,
             fingerprint: fingerprint(message_type, &message.body),
@@ -69,7 +70,7 @@ impl<'a> Parcel<'a> {
             unrendered: true,
             progress: Progress::default(),
             sent_at: received.sent_at,
-            objection: own_id
+            objection: given_id
                 .and_then(Result::err)
                 .map(|why| format!("The {ID_ATTRIBUTE} attribute cannot be used: {why}")),
             superseded: false,
@@ -100,27 +101,54 @@ impl<'a> Parcel<'a> {
 
     /// The fingerprint is in it so that a second message under the same id is never taken for a repeat of the first.
     pub fn idempotency_key(&self, step: &str) -> String {
-        digest(&[&self.id, &self.fingerprint, &self.key_generation.to_string(), step])
+        digest(&[own_id(&self.id, &self.fingerprint), &self.fingerprint, &self.key_generation.to_string(), step])
     }
 
-    /// A mark with the message's identity and, for a first send, the message itself.
-    pub async fn mark(&self, store: &Store, received: &Received, ending: Ending) -> Result<Mark> {
+    /// Tells capture how `entry` ended. For a first send, it carries the message itself.
+    pub async fn mark(
+        &self,
+        store: &Store,
+        received: &Received,
+        route: Option<&Route>,
+        entry: &Entry,
+        ending: Ending,
+    ) -> Result<Mark> {
+        let pinned = entry.progress.pin.as_ref().map(|pin| &pin.route);
         Ok(Mark {
             id: self.id.clone(),
             generation: self.generation,
             fingerprint: self.fingerprint.clone(),
             message_type: self.message_type.clone(),
-            route: None,
+            route: pinned.or(route.map(|route| &route.name)).cloned(),
             ending,
-            calls: Calls::default(),
-            progress: Progress::default(),
-            not_before: Time(0),
-            snapshot: None,
+            calls: entry.calls.clone(),
+            progress: entry.progress.clone(),
+            not_before: entry.not_before,
+            snapshot: entry.snapshot.clone(),
             arrival: if self.generation == 0 {
                 Some(pack_arrival(store, &self.folder(), received).await?)
             } else {
                 None
             },
         })
+    }
+
+    /// The mark for a message whose id the ledger gives to another. `doubtful` if it may have been posted before that.
+    pub async fn conflict(
+        &self,
+        store: &Store,
+        received: &Received,
+        route: Option<&Route>,
+        doubtful: bool,
+    ) -> Result<Mark> {
+        let (mut entry, mut verdict, mut what) = (Entry::default(), Verdict::Failed, "so this one was not sent");
+        if doubtful {
+            entry.progress.doubt_next_step(route);
+            (verdict, what) = (Verdict::Unknown, "and this one may have been sent before that was known");
+        }
+        let reason = format!("Conflict: the id {} was already used for a different message, {what}", self.id);
+        let ending = Ending { verdict, at: store.now(), reason, status: None };
+        let mark = self.mark(store, received, route, &entry, ending).await?;
+        Ok(Mark { id: conflict_id(&self.id, &self.fingerprint), ..mark })
     }
 }

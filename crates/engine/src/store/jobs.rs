@@ -39,8 +39,10 @@ impl Store {
         .await
     }
 
-    pub async fn stale_jobs(&self) -> Result<Vec<JobSummary>> {
+    /// Their ids, taken from the keys so that a job which cannot be read hides no other.
+    pub async fn stale_jobs(&self) -> Result<Vec<String>> {
         let to = Some(keys::instant(self.now() - STALE_AFTER));
-        self.read_all("stale jobs", Range { to, ..keys::indexed(Index::Work, keys::ACTIVE_JOBS) }).await
+        let items = self.all("stale jobs", Range { to, ..keys::indexed(Index::Work, keys::ACTIVE_JOBS) }).await?;
+        Ok(items.iter().map(|item| keys::job_id(&item.key).into()).collect())
     }
 }

@@ -105,6 +105,10 @@ pub fn job(id: &str) -> Key {
     Key::new(format!("job#{id}"), "job")
 }
 
+pub fn job_id(key: &Key) -> &str {
+    key.partition.strip_prefix("job#").unwrap_or_default()
+}
+
 /// From the SQS id of a returned message to its record.
 pub fn link(message_id: &str) -> Key {
     Key::new(format!("link#{message_id}"), "link")

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::small::AFTERLIFE;
 use super::{Stamped, Store, decode, keys, stamped};
-use crate::fault::Result;
+use crate::fault::{Fault, Result};
 use crate::ports::{Expect, Item, Key, Put};
 
 /// Above any record's id, suffix included, and below the table's limit on keys.
@@ -29,6 +29,8 @@ pub enum Slot {
 pub struct Tombstone {
     pub purged: String,
     pub fingerprint: String,
+    /// The last that a ticket can name.
+    pub generation: u32,
 }
 
 impl Slot {
@@ -122,7 +124,9 @@ impl Store {
     /// The first half of a purge. From here on the record is gone for every reader, and cannot be restored.
     pub async fn bury(&self, record: Stamped<Record>) -> Result<Option<Stamped<Tombstone>>> {
         let id = record.value.id();
-        let value = Tombstone { purged: id.into(), fingerprint: record.value.detail.fingerprint.clone() };
+        let detail = &record.value.detail;
+        let value =
+            Tombstone { purged: id.into(), fingerprint: detail.fingerprint.clone(), generation: detail.generation };
         let item = Item { work: Some(Key::new(keys::PURGING, id)), ..self.item(keys::record(id), &value) };
         let mut tombstone = Stamped { value, stamp: record.stamp.clone() };
         Ok(self.replace("a tombstone", &mut tombstone, item, Vec::new()).await?.then_some(tombstone))
@@ -130,15 +134,20 @@ impl Store {
 
     /// The second half, which can be repeated: removes the history and bodies, and lets the rest expire.
     pub async fn clear_away(&self, mut tombstone: Stamped<Tombstone>) -> Result<()> {
-        let Tombstone { purged: id, fingerprint } = tombstone.value.clone();
+        let Tombstone { purged: id, fingerprint, .. } = tombstone.value.clone();
         let first_entry = keys::ledger(&id, 0);
         let mut items = self.all("a purged record", keys::partition(keys::record(&id).partition)).await?;
         items.extend(self.all("a purged record", keys::partition(&first_entry.partition)).await?);
         for item in items.into_iter().filter(|item| item.key.sort != keys::SUMMARY) {
             if item.key == first_entry {
                 let mut entry: Stamped<Entry> = stamped("the ledger", item)?;
-                entry.value = entry.value.without_evidence();
-                self.save_entry(&id, 0, &mut entry).await?;
+                // The id's ledger entry can be another message's, which may still be on its way.
+                if entry.value.fingerprint == fingerprint {
+                    entry.value = entry.value.purged(self.now());
+                    if !self.save_entry(&id, 0, &mut entry).await? {
+                        return Err(Fault::contended("the ledger"));
+                    }
+                }
             } else {
                 self.retry.step("delete a purged item", || self.ports.table.delete(&item.key)).await?;
             }

@@ -1,0 +1,44 @@
+//! The way back from quarantine for a message of the send queue.
+
+use nixie_core::config::Config;
+use nixie_core::ledger::{Ending, Entry, Phase, Verdict};
+use nixie_core::mark::Mark;
+
+use super::Parcel;
+use crate::quarantine::Quarantined;
+use crate::retry::Halt;
+use crate::store::{Stamped, Store};
+
+/// The mark that puts it on the record, unless it needs none. It is never posted from here: its ledger entry may have
+/// expired, so a person has to decide.
+pub(crate) async fn restore(store: &Store, config: &Config, kept: &Quarantined) -> Result<Option<Mark>, Halt> {
+    let received = &kept.received;
+    // A ticket's record is still `resending`, and the sweep makes new tickets.
+    let Some(parcel) = Parcel::of(store, received).await?.filter(|parcel| parcel.generation == 0) else {
+        return Ok(None);
+    };
+    let route = config.route_for(&parcel.message_type);
+    let unwritten = || Stamped::unwritten(Entry { fingerprint: parcel.fingerprint.clone(), ..Entry::default() });
+    let mut entry = store.entry(&parcel.id, 0).await?.unwrap_or_else(unwritten);
+    if entry.value.fingerprint != parcel.fingerprint {
+        return Ok(Some(parcel.conflict(store, received, route, true).await?));
+    }
+    let now = store.now();
+    let ending = match entry.value.phase.clone() {
+        Phase::Closed(_) if !entry.value.needs_mark => return Ok(None),
+        Phase::Closed(ending) => ending,
+        Phase::Claimed { until, .. } if until > now => return Err(Halt::Wait(until.since(now))),
+        Phase::Claimed { .. } | Phase::Open => {
+            let reason = format!("Restored from quarantine, where it was put because {}", kept.why);
+            let ending = Ending { verdict: Verdict::Unknown, at: now, reason, status: None };
+            entry.value.progress.doubt_next_step(route);
+            (entry.value.phase, entry.value.needs_mark) = (Phase::Closed(ending.clone()), true);
+            // Closed first, so that no stray copy can post once the record exists.
+            if !store.save_entry(&parcel.id, 0, &mut entry).await? {
+                return Err(Halt::Wait(std::time::Duration::ZERO));
+            }
+            ending
+        }
+    };
+    Ok(Some(parcel.mark(store, received, route, &entry.value, ending).await?))
+}
