@@ -1,4 +1,4 @@
-.PHONY: help demo up down test test-localstack bench faults check deploy dist screenshot
+.PHONY: help demo up down test test-localstack simulate bench faults check deploy dist screenshot
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -23,6 +23,9 @@ bench: ## Measure speed beside the peers (Linux, Node.js; ARGS pick sections)
 
 faults: ## Run the bulk and fault tests on the local stack at full size
 	@NIXIE_BULK_SIZE=5000 NIXIE_FAULT_MESSAGES=10000 NIXIE_FAULT_KILLS=50 infra/local/test.sh --test it -- --nocapture killed kills
+
+simulate: ## Run 10,000 seeds of the simulation, or replay one (ARGS="--seed 7 --trace")
+	@cargo run --quiet --release --locked --package nixie-simulate -- $(ARGS)
 
 check: ## Check format, lints, licences and templates
 	@infra/check.sh

@@ -6,6 +6,7 @@ pub mod faults;
 pub mod proxy;
 pub mod pty;
 pub mod service;
+pub mod simulation;
 pub mod stack;
 pub mod tls;
 pub mod world;

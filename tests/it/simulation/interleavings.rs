@@ -1,0 +1,249 @@
+//! Narrow interleavings, each played by hand so that it does not depend on a seed.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use nixie_core::command::Action;
+use nixie_core::mark::{Internal, Ticket};
+use nixie_core::message::{Message, Received};
+use nixie_core::record::State;
+use nixie_core::time::{HOUR, MINUTE};
+use nixie_engine::ports::{Expect, Put, Table};
+use nixie_tests::faults::Happens;
+use nixie_tests::service::answer;
+use nixie_tests::world::{ROUTE, World, resend_anyway, until};
+
+const SECOND: Duration = Duration::from_secs(1);
+const CHAIN: &str = r#"
+[routes.chain]
+types = ["C"]
+timeout = "45s"
+steps = [{ name = "a", url = "http://service/a" }, { name = "b", url = "http://service/b" }]
+"#;
+
+fn idempotent() -> String {
+    format!("{ROUTE}idempotent = true\n")
+}
+
+fn calls_to(world: &World, end: &str) -> usize {
+    world.service.calls().iter().filter(|seen| seen.request.url.ends_with(end)).count()
+}
+
+/// Has the send function panic on `message`, and gives its key in the quarantine.
+async fn quarantine(world: &World, message: Message) -> String {
+    world.fate(|call| if call.target.starts_with("ledger#") { Happens::Panics } else { Happens::Works });
+    world.operator.produce(&[message]).await.unwrap();
+    world.settle().await;
+    world.heal();
+    world.operator.quarantine_keys(None).await.unwrap().remove(0)
+}
+
+/// SQS delivers one message twice, an hour apart, and counts each as a first receipt.
+fn place_twice(world: &World) {
+    let message = Message::new("x").with("MessageType", "T");
+    let copy = Received { id: "sqs-1".into(), message, sent_at: world.operator.now(), ..Received::default() };
+    for delay in [Duration::ZERO, HOUR] {
+        world.stack.queues.place(&world.ports.urls.send, copy.clone(), delay).unwrap();
+    }
+}
+
+fn message(world: &World, body: &str) -> Message {
+    world.operator.new_message("T", Some("m"), body.into()).unwrap()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_conflict_that_may_have_landed_unclaimed_is_doubtful_and_keeps_its_key() {
+    let mut world = World::new(&format!("{}{CHAIN}", idempotent())).await;
+    world.service.always(answer(200, "").after(SECOND * 2));
+    world.send("T", "m", "first").await;
+    world.pass(SECOND).await;
+    world.restart();
+    world.send("C", "m", "second").await;
+    world.settle().await;
+    let [conflict] = &world.list("").await[..] else { panic!("one record") };
+    assert_eq!((conflict.state, conflict.doubtful), (State::Unknown, true));
+    world.act(&conflict.id, resend_anyway()).await.unwrap();
+    let calls = world.service.calls();
+    assert_eq!(calls[0].request.header("Idempotency-Key"), calls[3].request.header("Idempotency-Key"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_made_while_the_route_was_briefly_not_idempotent_is_never_repeated() {
+    let mut world = World::new(&idempotent()).await;
+    world.service.always(answer(503, "").with("Retry-After", "30"));
+    world.send("T", "m", "x").await;
+    world.pass(SECOND).await;
+    world.configure(ROUTE).await;
+    world.service.always(answer(200, "").after(SECOND * 10));
+    until("the second call has begun", HOUR, async || (world.service.count() == 2).then_some(())).await;
+    world.restart();
+    world.configure(&idempotent()).await;
+    world.settle().await;
+    assert_eq!((world.service.count(), world.record("m").await.summary.state), (2, State::Unknown));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_step_is_not_reported_as_late_while_another_copy_carries_the_message_on() {
+    let world = World::new(CHAIN).await;
+    // Step a leaves too little time for b, so its success is written. The reply is lost, and the copy gets in first.
+    world.service.always(answer(200, "").after(SECOND * 15));
+    let writes = AtomicUsize::new(0);
+    world.fate(move |call| match (call.action, call.target) {
+        ("put", "ledger#m") => match writes.fetch_add(1, Ordering::Relaxed) {
+            1 => Happens::LosesItsReply,
+            2 => Happens::Slowly(SECOND * 3),
+            _ => Happens::Works,
+        },
+        _ => Happens::Works,
+    });
+    world.send("C", "m", "x").await;
+    world.pass(SECOND * 16).await;
+    world.send("C", "m", "x").await;
+    world.settle().await;
+    assert_eq!((calls_to(&world, "/a"), calls_to(&world, "/b"), world.list("").await), (1, 1, vec![]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stray_copy_on_an_idempotent_route_does_not_retry_a_rejection() {
+    let world = World::new(&idempotent()).await;
+    world.service.always(answer(409, ""));
+    place_twice(&world);
+    world.settle().await;
+    assert_eq!((world.service.count(), world.record("sqs-1").await.summary.attempts), (1, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn once_restored_from_quarantine_a_message_is_not_posted_by_a_stray_copy() {
+    let world = World::new(ROUTE).await;
+    let key = quarantine(&world, message(&world, "x")).await;
+    world.operator.restore_quarantined(&key, "").await.unwrap();
+    world.send("T", "m", "x").await;
+    world.settle().await;
+    assert_eq!((world.service.count(), world.record("m").await.summary.state), (0, State::Unknown));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_restore_goes_by_the_ledger_for_a_repeat_and_for_a_conflict() {
+    let world = World::new(ROUTE).await;
+    for body in ["delivered", "conflicting"] {
+        world.send("T", "m", body).await;
+        world.settle().await;
+        let before = world.list("").await;
+        let key = quarantine(&world, message(&world, body)).await;
+        world.operator.restore_quarantined(&key, "").await.unwrap();
+        assert_eq!((world.list("").await, world.service.count()), (before, 1), "{body}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_that_only_looks_like_a_ticket_is_not_dropped_by_its_restore() {
+    let world = World::new(ROUTE).await;
+    let forged = Ticket { record: "nobody".into(), generation: 1 }.to_message();
+    let key = quarantine(&world, forged.clone()).await;
+    world.operator.restore_quarantined(&key, "").await.unwrap();
+    let [record] = &world.list("").await[..] else { panic!("one record") };
+    assert_eq!(world.operator.dossier(&record.id).await.unwrap().body, forged.body);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_restore_is_logged_even_if_the_log_cannot_be_written_at_first() {
+    let world = World::new(ROUTE).await;
+    let key = quarantine(&world, message(&world, "x")).await;
+    world.fate(|call| if (call.action, call.target) == ("put", "job#log") { Happens::Fails } else { Happens::Works });
+    let heal = async {
+        world.pass(SECOND * 10).await;
+        world.heal();
+    };
+    futures::join!(world.operator.restore_quarantined(&key, "why"), heal).0.unwrap();
+    world.settle().await;
+    assert_eq!(world.operator.log(1).await.unwrap()[0].what, format!("restored {key}"));
+    assert_eq!(world.operator.quarantine_keys(None).await.unwrap(), [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn purging_a_record_leaves_the_ledger_of_another_message_with_its_id() {
+    let world = World::new(&format!("retention = \"1m\"\n{}{CHAIN}", idempotent())).await;
+    world.service.script(|request| {
+        answer(
+            if request.url.ends_with("/a") {
+                200
+            } else if request.url.ends_with("/b") {
+                503
+            } else {
+                409
+            },
+            "",
+        )
+    });
+    // An idempotent route's rejection is recorded even when the ledger cannot be written.
+    world.fate(|call| if (call.action, call.target) == ("put", "ledger#m") { Happens::Fails } else { Happens::Works });
+    world.fail("m", "first").await;
+    world.heal();
+    world.act("m", Action::Archive).await.unwrap();
+    world.send("C", "m", "second").await;
+    world.pass(MINUTE * 4).await;
+    assert!(world.operator.record("m").await.is_err());
+    world.service.always(answer(200, ""));
+    world.settle().await;
+    assert_eq!((calls_to(&world, "/a"), world.service.accepted().len()), (1, 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stray_copy_is_absorbed_after_its_route_has_become_idempotent() {
+    let world = World::new(ROUTE).await;
+    place_twice(&world);
+    world.pass(MINUTE).await;
+    world.configure(&idempotent()).await;
+    world.settle().await;
+    assert_eq!(world.service.count(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_late_copy_of_a_mark_whose_body_was_purged_raises_no_alarm() {
+    let fields = r#"fields = [{ name = "n", path = "$.n" }]"#;
+    let world = World::new(&format!("retention = \"1m\"\n{ROUTE}{fields}")).await;
+    world.service.always(answer(409, ""));
+    world.fate(|call| if call.target == "record#m" { Happens::Slowly(SECOND) } else { Happens::Works });
+    world.send("T", "m", &"x".repeat(100_000)).await;
+    let url = &world.ports.urls.capture;
+    let mark = until("there is a mark", MINUTE, async || world.stack.queues.contents(url).pop()).await;
+    world.settle().await;
+    world.act("m", Action::Archive).await.unwrap();
+    world.stack.queues.place(url, mark, HOUR).unwrap();
+    world.settle().await;
+    assert_eq!((world.stack.blobs.0.lock().len(), world.list("state:any").await.len()), (0, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn after_a_purge_an_entry_that_was_never_closed_still_stops_a_repeat() {
+    let world = World::new(&format!("retention = \"1m\"\n{CHAIN}idempotent = true")).await;
+    world.service.script(|request| answer(if request.url.ends_with("/b") { 503 } else { 200 }, ""));
+    world.send("C", "m", "x").await;
+    world.pass(SECOND * 5).await;
+    let open = world.stack.table.items().into_iter().find(|item| item.key.partition == "ledger#m").unwrap();
+    world.reaches("m", State::Waiting).await;
+    world.operator.pause_route("chain", "").await.unwrap();
+    // As if the record had come from a copy that lost its claim to a wrong clock.
+    world.stack.table.put(&[Put { item: open, expect: Expect::Anything }]).await.unwrap();
+    world.act("m", Action::Archive).await.unwrap();
+    world.operator.resume_route("chain", "").await.unwrap();
+    world.pass(MINUTE * 3).await;
+    world.send("C", "m", "x").await;
+    world.settle().await;
+    assert_eq!(calls_to(&world, "/a"), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_ticket_for_a_purged_record_is_dropped_only_if_the_record_had_that_generation() {
+    let world = World::new(&format!("retention = \"1h\"\n{ROUTE}")).await;
+    world.service.always(answer(409, ""));
+    world.fail("m", "x").await;
+    world.service.always(answer(200, ""));
+    world.act("m", resend_anyway()).await.unwrap();
+    world.pass(HOUR * 2).await;
+    let tickets = [1, 2].map(|generation| Ticket { record: "m".into(), generation }.to_message());
+    world.operator.produce(&tickets).await.unwrap();
+    world.settle().await;
+    let [record] = &world.list("state:any").await[..] else { panic!("one record") };
+    assert_eq!(world.operator.dossier(&record.id).await.unwrap().body, tickets[1].body);
+}

@@ -1,0 +1,77 @@
+//! The audit trail against what people did: each accepted action once, under its principal, and nothing else.
+
+use std::collections::BTreeSet;
+
+use nixie_core::command::Action;
+use nixie_core::record::{HistoryKind, Record};
+use nixie_engine::operator::Error;
+use nixie_engine::store::Store;
+
+use super::super::journal::{Journal, Order, Version};
+use super::super::report::Breach;
+use super::{Findings, order_of};
+
+pub(super) async fn check(journal: &Journal, store: &Store, found: &mut Findings) {
+    let mut carried_out = BTreeSet::new();
+    for life in &journal.lives {
+        let id = life.last().id();
+        if life.purged.is_none() {
+            let stored = store.history(id, 1).await.unwrap();
+            let whole = stored.iter().eq(life.versions.iter().map(|version| &version.entry));
+            found.require(whole, Breach::Unaccounted, || format!("the history of {id} is not what was written"));
+        }
+        for (before, version) in life.versions.iter().zip(&life.versions[1..]) {
+            let what = |wrong: &str| format!("version {} of {id} {wrong}", version.entry.version);
+            check_change(&before.record, version, &what, found);
+            let Some((place, order)) = order_of(journal, version) else {
+                found.require(version.entry.act.is_none(), Breach::Unaccounted, || what("was asked for by nobody"));
+                continue;
+            };
+            found.require(carried_out.insert((place, id)), Breach::Unaccounted, || what("repeats an action"));
+            found.require(fits(order, id, version), Breach::Unaccounted, || what("is not what was asked for"));
+        }
+    }
+    for (place, order) in journal.orders.iter().enumerate() {
+        let done = order.targets.keys().any(|id| carried_out.contains(&(place, &**id)));
+        let as_answered = match &order.answer {
+            Some(Ok(())) => done || order.is_job,
+            Some(Err(Error::Refused(_))) => !done,
+            _ => true,
+        };
+        found.require(as_answered, Breach::Unaccounted, || {
+            format!("order {place} was answered {:?}, and done: {done}", order.answer)
+        });
+    }
+    let log = store.log(usize::MAX).await.unwrap();
+    for (key, _) in journal.quarantined.iter().filter(|(_, (_, there))| !there) {
+        let logged = log.iter().any(|entry| entry.what.contains(key));
+        found.require(logged, Breach::Unaccounted, || format!("{key} left the quarantine with no entry in the log"));
+    }
+}
+
+/// Doubt ends only with a person's word, and a body changes only with both sides kept.
+fn check_change(before: &Record, version: &Version, what: &dyn Fn(&str) -> String, found: &mut Findings) {
+    let Version { record, entry, .. } = version;
+    let confirmed = matches!(entry.kind, HistoryKind::ConfirmedDelivered | HistoryKind::ConfirmedNotDelivered);
+    let doubt_persists = !before.summary.doubtful || record.summary.doubtful || confirmed;
+    found.require(doubt_persists, Breach::Untrue, || what("forgets the doubt"));
+    let sides = entry.revision.as_ref().map(|revision| (&revision.before, &revision.after));
+    let rendered = before.detail.unrendered && !record.detail.unrendered;
+    let shown = before.detail.body == record.detail.body
+        || rendered
+        || sides == Some((&before.detail.body, &record.detail.body));
+    found.require(shown, Breach::Unaccounted, || what("changes the body and does not show it"));
+}
+
+fn fits(order: &Order, id: &str, Version { entry, .. }: &Version) -> bool {
+    let kind = match order.action {
+        Action::Resend(_) => HistoryKind::Resent,
+        Action::Archive => HistoryKind::Archived,
+        Action::Restore => HistoryKind::Restored,
+        Action::Note => HistoryKind::Note,
+        Action::Confirm { delivered: true } => HistoryKind::ConfirmedDelivered,
+        Action::Confirm { delivered: false } => HistoryKind::ConfirmedNotDelivered,
+    };
+    let pinned = order.targets.get(id).is_some_and(|seen| seen + 1 == entry.version || order.action == Action::Note);
+    pinned && entry.kind == kind && entry.act.as_ref().is_some_and(|act| act.principal == order.principal)
+}

@@ -1,0 +1,59 @@
+//! Jobs: each comes to rest, counts only what happened, and stops at its canaries.
+
+use nixie_core::command::Action;
+use nixie_core::job::JobState;
+use nixie_core::record::State;
+use nixie_engine::store::Store;
+
+use super::super::journal::{Journal, Version};
+use super::super::report::{Breach, Reached};
+use super::{Findings, order_of};
+
+pub(super) async fn check(journal: &Journal, store: &Store, found: &mut Findings) {
+    let log = store.log(usize::MAX).await.unwrap();
+    for listed in store.jobs(usize::MAX).await.unwrap() {
+        let job = store.job(&listed.id).await.unwrap().unwrap().value;
+        let (summary, id) = (&job.summary, &listed.id);
+        found.count(summary.state == JobState::Done, Reached::JobDone);
+        found.count(summary.state == JobState::Cancelled, Reached::JobCancelled);
+        found.count(summary.why.contains("not delivered"), Reached::JobPausedItself);
+        found.count(!log.iter().any(|entry| entry.act.command == job.work.driver), Reached::JobRestartedBySweep);
+        found.require(summary.is_still(), Breach::Stranded, || format!("job {id} is still {}", summary.state));
+
+        // Each record that the job acted on, from that version on.
+        let is_ours = |version: &Version| {
+            order_of(journal, version).is_some_and(|(place, _)| place.to_string() == summary.act.reason)
+        };
+        let touched: Vec<&[Version]> = (journal.lives.iter())
+            .filter_map(|life| Some(&life.versions[life.versions.iter().position(is_ours)?..]))
+            .collect();
+        let resends = matches!(job.work.action, Action::Resend(_));
+        let ending = |versions: &'_ [Version]| {
+            let ended = versions.iter().find(|version| version.record.summary.state != State::Resending);
+            ended.map(|version| (version.record.summary.state, version.tick))
+        };
+        let succeeded_at = |versions: &&[Version]| {
+            ending(versions)
+                .filter(|(state, _)| !resends || matches!(state, State::Resolved | State::Returned))
+                .map(|(_, tick)| tick)
+        };
+        let successes: Vec<_> = touched.iter().filter_map(succeeded_at).collect();
+        let adds_up = summary.succeeded <= successes.len()
+            && touched.len() <= summary.reached
+            && (summary.state != JobState::Done || summary.settled() == summary.total);
+        found.require(adds_up, Breach::Untrue, || {
+            format!("job {id} touched {}, of which {} succeeded, and says {summary:?}", touched.len(), successes.len())
+        });
+
+        // A record that was purged before the job looked again counts as skipped, which lets another canary go.
+        let canaries = summary.pace.canaries;
+        if resends && canaries > 0 && journal.lives.iter().all(|life| life.purged.is_none()) {
+            let first_success = successes.iter().min().copied().unwrap_or(u64::MAX);
+            let unproven = touched.iter().filter(|versions| versions[0].tick < first_success).count();
+            let starts = 1 + log.iter().filter(|entry| entry.what == format!("resumed job {id}")).count();
+            found.require(unproven <= canaries * starts, Breach::PostedUnasked, || {
+                format!("job {id} resent {unproven} before any was delivered")
+            });
+        }
+    }
+}

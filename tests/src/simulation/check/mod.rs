@@ -1,0 +1,112 @@
+//! Judges a finished run from outside: by what the service received, what people asked for, and what is stored.
+//!
+//! [`posts`] holds the calls to the promises, [`records`] the records, [`history`] the audit trail and [`jobs`] bulk work.
+
+mod history;
+mod jobs;
+mod posts;
+mod records;
+
+use std::collections::BTreeMap;
+
+use nixie_engine::store::Store;
+
+use super::journal::{Journal, Life, Order, Post, Version};
+use super::letter::{Kind, Letter, Operation};
+use super::report::{Breach, Reached};
+use super::scene::Scene;
+use super::weather::TOLERATED_SKEW;
+
+#[derive(Default)]
+struct Findings {
+    breaches: Vec<(Breach, String)>,
+    reached: Vec<Reached>,
+}
+
+impl Findings {
+    fn require(&mut self, holds: bool, breach: Breach, what: impl FnOnce() -> String) {
+        if !holds {
+            self.breaches.push((breach, what()));
+        }
+    }
+
+    fn count(&mut self, holds: bool, state: Reached) {
+        self.reached.extend(holds.then_some(state));
+    }
+}
+
+/// Everything that is known about one letter.
+struct Case<'a> {
+    journal: &'a Journal,
+    letter: &'a Letter,
+    posts: &'a [Post],
+    /// It has a second record only if the first was purged.
+    lives: Vec<&'a Life>,
+    /// A live claim can have been taken for a lapsed one.
+    wide_skew: bool,
+}
+
+impl Case<'_> {
+    fn versions(&self) -> impl Iterator<Item = &Version> {
+        self.lives.iter().flat_map(|life| &life.versions)
+    }
+
+    fn applied(&self, operation: Operation) -> bool {
+        self.posts.iter().any(|post| post.applied && post.operation == operation)
+    }
+
+    fn is_delivered(&self) -> bool {
+        self.letter.operations().iter().all(|operation| self.applied(*operation))
+    }
+
+    /// An idempotent one-step route takes no claim, so it leaves no trace of a first delivery.
+    fn is_unclaimed(&self, post: &Post) -> bool {
+        post.keyed && matches!(self.letter.kind, Kind::Plain | Kind::Keyed)
+    }
+
+    /// Then a second copy, or a route that has stopped being idempotent, cannot know of that call. All that is promised
+    /// of it is its key.
+    fn is_excused(&self, post: &Post) -> bool {
+        let unknowable = self.letter.copied || self.journal.changed_types.contains(self.letter.message_type());
+        unknowable && self.is_unclaimed(post) && post.key == self.posts[0].key
+    }
+
+    fn name(&self) -> String {
+        let record = self.lives.last().map(|life| format!(", record {}", life.last().id()));
+        format!("letter {} ({:?}{})", self.letter.number, self.letter.kind, record.unwrap_or_default())
+    }
+}
+
+/// The order that a version was made for, with its place.
+fn order_of<'a>(journal: &'a Journal, version: &Version) -> Option<(usize, &'a Order)> {
+    let place = version.entry.act.as_ref()?.reason.parse().ok()?;
+    Some((place, journal.orders.get(place)?))
+}
+
+pub async fn all(scene: &Scene, store: &Store, journal: &mut Journal) {
+    let mut found = Findings::default();
+    let mut lives: BTreeMap<&str, Vec<&Life>> = BTreeMap::new();
+    for life in &journal.lives {
+        lives.entry(&life.last().detail.fingerprint).or_default().push(life);
+    }
+    let wide_skew = scene.weather.skew > TOLERATED_SKEW;
+    let cases: Vec<Case> = (journal.letters.iter().zip(&journal.posts))
+        .map(|(letter, posts)| {
+            let lives = lives.remove(&*letter.fingerprint()).unwrap_or_default();
+            Case { journal, letter, posts, lives, wide_skew }
+        })
+        .collect();
+    for life in lives.into_values().flatten() {
+        found.breaches.push((Breach::Untrue, format!("{} is a record of nothing that was sent", life.last().id())));
+    }
+    for case in &cases {
+        posts::check(case, &mut found);
+        records::check(case, store, &mut found).await;
+    }
+    posts::check_conflicts(&cases, &mut found);
+    records::check_leftovers(scene, journal, &mut found);
+    history::check(journal, store, &mut found).await;
+    jobs::check(journal, store, &mut found).await;
+    journal.breaches.extend(found.breaches);
+    found.reached.into_iter().for_each(|state| journal.reach(state));
+}

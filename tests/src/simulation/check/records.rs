@@ -1,0 +1,128 @@
+//! What is stored: every letter is delivered or on record, its original is intact, and its record tells the truth.
+
+use nixie_core::record::{HistoryKind, Record, State};
+use nixie_core::time::DAY;
+use nixie_engine::store::Store;
+
+use super::super::journal::{Journal, Life, Version};
+use super::super::letter::{Kind, number_in};
+use super::super::report::{Breach, Reached};
+use super::super::scene::Scene;
+use super::{Case, Findings};
+
+pub(super) async fn check(case: &Case<'_>, store: &Store, found: &mut Findings) {
+    let (letter, name) = (case.letter, || case.name());
+    let body = letter.body();
+    let set_aside = case.journal.quarantined.values().any(|(kept, there)| *there && kept.received.message.body == body);
+    let accounted_for = match letter.kind {
+        Kind::Unreadable => set_aside,
+        _ => case.is_delivered() || !case.lives.is_empty(),
+    };
+    found.require(accounted_for, Breach::Lost, || format!("{} is neither delivered nor on record", name()));
+    let one_at_a_time =
+        case.lives.windows(2).all(|pair| pair[0].purged.is_some_and(|at| at < pair[1].versions[0].tick));
+    found.require(one_at_a_time, Breach::Untrue, || format!("{} has two records", name()));
+
+    let heard = case.lives.iter().any(|life| life.purged.is_some() || life.last().summary.state == State::Resolved);
+    found.require(heard || !letter.reported_delivered, Breach::Untrue, || {
+        format!("{} never heard of its success", name())
+    });
+
+    for life in &case.lives {
+        let Record { summary, detail } = life.last();
+        life.versions.iter().for_each(|version| count(version, found));
+        found.count(life.purged.is_some(), Reached::Purged);
+        found.count(summary.id.contains('~'), Reached::Conflict);
+        found.count(matches!(letter.kind, Kind::Forged(_)), Reached::ForgedTicket);
+        found.count(detail.original.key.is_some(), Reached::LargeBody);
+
+        for version in life.versions.iter().filter(|version| version.record.summary.state == State::Resolved) {
+            let applied = |operation| {
+                case.posts.iter().any(|post| post.applied && post.operation == operation && post.tick < version.tick)
+            };
+            let accepted = letter.operations().iter().copied().all(applied);
+            found.require(accepted, Breach::Untrue, || {
+                format!("{} is resolved, and the service does not have it", name())
+            });
+        }
+        let returned = case.journal.returns.iter().any(|(_, body)| number_in(body, "letter") == Some(letter.number));
+        found.require(summary.state != State::Returned || returned, Breach::Lost, || {
+            format!("{} was never returned", name())
+        });
+
+        let confirmed = life.versions.iter().any(|version| {
+            matches!(version.entry.kind, HistoryKind::ConfirmedDelivered | HistoryKind::ConfirmedNotDelivered)
+        });
+        let landed = case.is_delivered() && !case.posts.iter().any(|post| case.is_excused(post));
+        let says_so = summary.state == State::Resolved || summary.doubtful || confirmed;
+        found.require(!landed || says_so, Breach::Untrue, || {
+            format!("{} landed, and is {} with no doubt", name(), summary.state)
+        });
+        let one_ending_each = summary.attempts <= detail.generation + 1;
+        found.require(one_ending_each, Breach::Untrue, || format!("{} has more endings than attempts", name()));
+
+        let unchanged = life.versions.iter().all(|version| version.record.detail.original == detail.original);
+        found.require(unchanged, Breach::Corrupted, || format!("the original of {} was replaced", name()));
+        match life.purged {
+            Some(_) => {
+                found.require(!summary.state.is_open(), Breach::Lost, || format!("{} was purged while open", name()))
+            }
+            None => check_bodies(case, life, store, found).await,
+        }
+    }
+}
+
+async fn check_bodies(case: &Case<'_>, life: &Life, store: &Store, found: &mut Findings) {
+    let (record, name) = (life.last(), || case.name());
+    let there = store.record(record.id()).await.unwrap().is_some_and(|stored| stored.value.summary == record.summary);
+    found.require(there, Breach::Lost, || format!("the record of {} is gone", name()));
+    let sent = store.text(record.id(), record.detail.command.as_ref().unwrap_or(&record.detail.original)).await;
+    found.require(sent == Ok(case.letter.body()), Breach::Corrupted, || {
+        format!("the original of {} is not what was sent", name())
+    });
+    let revisions = life.versions.iter().filter_map(|version| version.entry.revision.as_ref());
+    let bodies = revisions.flat_map(|revision| [&revision.before, &revision.after]);
+    for stored in bodies.chain([&record.detail.original, &record.detail.body, &record.detail.attributes]) {
+        let text = store.text(record.id(), stored).await;
+        found.require(text.is_ok(), Breach::Corrupted, || format!("{}: {text:?}", name()));
+    }
+}
+
+fn count(Version { record, entry, .. }: &Version, found: &mut Findings) {
+    found.reached.extend(match entry.kind {
+        HistoryKind::Unknown => Some(Reached::Unknown),
+        HistoryKind::Waiting => Some(Reached::Parked),
+        HistoryKind::Released => Some(Reached::Released),
+        HistoryKind::GaveUp => Some(Reached::GaveUp),
+        HistoryKind::LateSuccess => Some(Reached::LateSuccess),
+        HistoryKind::Delivered => Some(Reached::Resolved),
+        HistoryKind::ConfirmedDelivered | HistoryKind::ConfirmedNotDelivered => Some(Reached::Confirmed),
+        HistoryKind::Restored => Some(Reached::Restored),
+        HistoryKind::Returned => Some(Reached::Returned),
+        _ => None,
+    });
+    found.count(entry.revision.is_some(), Reached::Repaired);
+    found.count(entry.kind == HistoryKind::Resent && record.summary.doubtful, Reached::ResentInDoubt);
+    found.count(entry.version == 1 && entry.act.is_some(), Reached::Imported);
+    found.count(entry.detail.contains("stopped in the middle"), Reached::LapsedClaim);
+    found.count(entry.detail.contains("no longer has") || entry.detail.contains("began on route"), Reached::Misfit);
+}
+
+/// The queues are empty, and nothing was set aside that nixie should have been able to handle.
+pub(super) fn check_leftovers(scene: &Scene, journal: &Journal, found: &mut Findings) {
+    let urls = &scene.stack.ports.urls;
+    for url in [&urls.send, &urls.capture, &urls.resend, &scene.attached, &scene.imported] {
+        let left = scene.stack.queues.contents(url);
+        found.require(left.is_empty(), Breach::Stranded, || format!("{url} still holds {:.200}", left[0].message.body));
+    }
+    for (key, (kept, _)) in &journal.quarantined {
+        let unreadable = kept.received.message.body.starts_with(r#"{"format":2"#);
+        let old = kept.at.since(kept.received.sent_at) > DAY * 12;
+        found.count(unreadable, Reached::Quarantined);
+        found.count(old && !unreadable, Reached::QuarantinedForAge);
+        let breach = if kept.why.contains("panicked") { Breach::Panicked } else { Breach::Stranded };
+        found.require(unreadable || (old && breach != Breach::Panicked), breach, || {
+            format!("{key} was set aside because {}", kept.why)
+        });
+    }
+}

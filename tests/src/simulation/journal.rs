@@ -1,0 +1,156 @@
+//! What really happened: what was produced, asked for, stored and received. No part of nixie writes here.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use nixie_core::command::Action;
+use nixie_core::format::decode;
+use nixie_core::record::{HistoryEntry, Record};
+use nixie_core::time::Time;
+use nixie_engine::operator;
+use nixie_engine::ports::Put;
+use nixie_engine::quarantine::Quarantined;
+
+use super::letter::{Letter, Operation};
+use super::partner::TOKEN;
+use super::report::{Breach, Reached, Report};
+
+/// The order of events, which the clock is too coarse to give.
+pub type Tick = u64;
+
+/// A call that reached the service.
+#[derive(Clone, Debug)]
+pub struct Post {
+    pub tick: Tick,
+    pub operation: Operation,
+    pub key: String,
+    /// It went to an address that honours the key.
+    pub keyed: bool,
+    pub body: String,
+    pub result: Answer,
+    pub applied: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Accepted,
+    Rejected,
+    Busy,
+    /// The caller cannot tell whether it was applied.
+    Unclear,
+}
+
+/// Every version that one record has had.
+#[derive(Default)]
+pub struct Life {
+    pub versions: Vec<Version>,
+    pub purged: Option<Tick>,
+}
+
+pub struct Version {
+    pub tick: Tick,
+    pub record: Record,
+    pub entry: HistoryEntry,
+}
+
+impl Life {
+    pub fn last(&self) -> &Record {
+        &self.versions[self.versions.len() - 1].record
+    }
+}
+
+/// What a person asked for. Its reason is its place in the journal, which is how the history is matched to it.
+pub struct Order {
+    pub principal: String,
+    pub action: Action,
+    pub targets: BTreeMap<String, u32>,
+    pub is_job: bool,
+    /// `None` if the client died waiting.
+    pub answer: Option<operator::Result<()>>,
+}
+
+#[derive(Default)]
+pub struct Journal {
+    tick: Tick,
+    pub report: Report,
+    pub breaches: Vec<(Breach, String)>,
+    pub letters: Vec<Letter>,
+    pub by_fingerprint: BTreeMap<String, usize>,
+    /// By letter.
+    pub posts: Vec<Vec<Post>>,
+    /// The bodies that were put on someone else's queue.
+    pub returns: Vec<(Tick, String)>,
+    pub orders: Vec<Order>,
+    pub lives: Vec<Life>,
+    living: BTreeMap<String, usize>,
+    /// By key, with whether it is still there.
+    pub quarantined: BTreeMap<String, (Quarantined, bool)>,
+    /// SQS's `SenderId`, by message id.
+    pub senders: BTreeMap<String, String>,
+    /// The message types whose route has changed.
+    pub changed_types: BTreeSet<&'static str>,
+}
+
+impl Journal {
+    pub fn tick(&mut self, now: Time, what: &str) -> Tick {
+        let bytes = now.0.to_le_bytes().into_iter().chain(what.bytes());
+        self.report.digest =
+            bytes.fold(self.report.digest, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+        self.tick += 1;
+        self.tick
+    }
+
+    pub fn reach(&mut self, state: Reached) {
+        *self.report.reached.entry(state).or_default() += 1;
+    }
+
+    /// Looks at text on its way into the table, the bucket or a queue.
+    pub fn screen(&mut self, place: &str, text: &str) {
+        if text.contains(TOKEN) {
+            self.breaches.push((Breach::Leaked, format!("the token was written to {place}")));
+        }
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        self.lives.iter().filter(|life| life.purged.is_none()).map(Life::last)
+    }
+
+    /// A transaction has been applied.
+    pub fn stored(&mut self, now: Time, puts: &[Put]) {
+        for item in puts.iter().map(|put| &put.item) {
+            let tick = self.tick(now, &item.stamp);
+            self.screen(&item.key.partition, &item.data);
+            let id = item.key.partition.strip_prefix("record#").filter(|_| item.key.sort == "summary");
+            let Some(id) = id else { continue };
+            let Some(detail) = &item.detail else {
+                if let Some(life) = self.living.remove(id) {
+                    self.lives[life].purged = Some(tick);
+                }
+                continue;
+            };
+            self.screen(id, detail);
+            let record = Record { summary: decode(&item.data).unwrap(), detail: decode(detail).unwrap() };
+            let history = puts.iter().find(|put| put.item.key.sort.starts_with("history#"));
+            self.recorded(tick, record, history.map(|put| decode(&put.item.data).unwrap()));
+        }
+    }
+
+    fn recorded(&mut self, tick: Tick, record: Record, entry: Option<HistoryEntry>) {
+        let life = self.living.get(record.id()).copied();
+        let latest = life.and_then(|life| self.lives[life].versions.last());
+        let (version, known) = (record.summary.version, latest.map_or(0, |latest| latest.record.summary.version));
+        // A write that is sent again, or that only moves the due time, makes no version.
+        if latest.is_some_and(|latest| latest.record.summary == record.summary) {
+            return;
+        }
+        let Some(entry) = entry.filter(|entry| entry.version == version && version == known + 1) else {
+            let what = format!("{} went from version {known} to {version} without the one history entry", record.id());
+            return self.breaches.push((Breach::Unaccounted, what));
+        };
+        let life = life.unwrap_or_else(|| {
+            self.living.insert(record.id().into(), self.lives.len());
+            self.lives.push(Life::default());
+            self.lives.len() - 1
+        });
+        self.lives[life].versions.push(Version { tick, record, entry });
+    }
+}

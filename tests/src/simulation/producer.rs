@@ -1,0 +1,92 @@
+//! Sends the letters: to routes, to nowhere, into other people's dead-letter queues, twice, and under each other's ids.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use nixie_core::mark::{Internal, Ticket};
+use nixie_core::message::{ID_ATTRIBUTE, Message, TYPE_ATTRIBUTE};
+use nixie_core::time::{DAY, MINUTE};
+use nixie_engine::ports::Queues;
+use nixie_engine::store::INLINE_BYTES;
+
+use super::letter::{Kind, Letter};
+use super::report::Reached;
+use super::scene::Scene;
+use super::weather::MILLISECOND;
+
+/// Sends `count` letters, in bursts, over about `length`.
+pub async fn produce(scene: Arc<Scene>, count: usize, length: Duration) {
+    let first = scene.journal().letters.len();
+    for _ in 0..count {
+        if scene.chance.hits(0.2) {
+            scene.pause(MILLISECOND * 100, length * 10 / count.max(10) as u32).await;
+        }
+        let letter = write(&scene, first);
+        send(&scene, &letter).await;
+        if letter.id.is_some() && scene.strikes(scene.weather.duplicate) {
+            tokio::spawn(repeat(scene.clone(), letter));
+        }
+    }
+}
+
+fn write(scene: &Scene, first: usize) -> Letter {
+    let (chance, mut journal) = (&scene.chance, scene.journal());
+    let number = journal.letters.len();
+    let recent = first + chance.below(number - first + 1);
+    let kind = match chance.below(100) {
+        0..33 => Kind::Plain,
+        33..50 => Kind::Keyed,
+        50..73 => Kind::Chain,
+        73..86 => Kind::Built,
+        86..95 => Kind::DeadLetter,
+        95..97 => Kind::Stray,
+        97..99 => Kind::Forged(recent),
+        _ => Kind::Unreadable,
+    };
+    let mut letter = Letter {
+        number,
+        kind,
+        id: None,
+        taken: chance.hits(scene.weather.taken),
+        padding: 0,
+        copied: false,
+        reported_delivered: false,
+    };
+    if !letter.message_type().is_empty() && chance.hits(0.7) {
+        letter.id = Some(format!("m{}", if chance.hits(0.06) { recent } else { number }));
+    }
+    if chance.hits(0.01) {
+        letter.padding = INLINE_BYTES;
+    }
+    journal.by_fingerprint.insert(letter.fingerprint(), number);
+    journal.letters.push(letter.clone());
+    journal.posts.push(Vec::new());
+    letter
+}
+
+async fn send(scene: &Scene, letter: &Letter) {
+    let (urls, mut message) = (&scene.stack.ports.urls, Message::new(letter.body()));
+    if let Some(id) = &letter.id {
+        message = message.with(ID_ATTRIBUTE, id);
+    }
+    let url = match letter.kind {
+        Kind::DeadLetter => scene.chance.pick(&[&scene.attached, &scene.imported]),
+        Kind::Unreadable => scene.chance.pick(&[&urls.send, &urls.capture, &urls.resend]),
+        _ => &urls.send,
+    };
+    message = match letter.kind {
+        Kind::DeadLetter => message,
+        Kind::Forged(_) | Kind::Unreadable => message.with(Ticket::ATTRIBUTE, "1"),
+        _ => message.with(TYPE_ATTRIBUTE, letter.message_type()),
+    };
+    scene.stack.queues.send(url, &[message]).await.unwrap().remove(0).unwrap();
+}
+
+/// A repeat is promised to be absorbed while the ledger lasts, so it comes early enough to be handled by then.
+async fn repeat(scene: Arc<Scene>, letter: Letter) {
+    let longest = scene.chance.pick(&[MINUTE, DAY * 12]);
+    scene.pause(longest / 10_000, longest).await;
+    scene.reach(Reached::ProducerRepeat);
+    scene.journal().letters[letter.number].copied = true;
+    send(&scene, &letter).await;
+}

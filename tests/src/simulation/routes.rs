@@ -1,0 +1,120 @@
+//! The config, and the changes that an administrator makes to it while messages are on their way.
+
+use std::fmt::Write;
+
+use super::chance::Chance;
+use super::letter::Operation;
+
+pub const SECRET: &str = "nixie/token";
+const FIELDS: &str = r#"fields = [{ name = "record", path = "/m/@record", type = "integer" }]"#;
+/// Each step's name and URL. The second renames a step, and the third moves every step along by one.
+const CHAINS: [&[(&str, &str)]; 3] = [
+    &[("open", "open"), ("put", "store"), ("close", "close")],
+    &[("open", "open"), ("store", "store"), ("close", "close")],
+    &[("look", "look"), ("open", "open"), ("put", "store"), ("close", "close")],
+];
+
+struct Route {
+    message_type: &'static str,
+    idempotent: bool,
+    renamed: bool,
+    removed: bool,
+    /// Which of the chains, or of the templates.
+    variant: usize,
+    settings: String,
+}
+
+pub struct Routes {
+    routes: [Route; 4],
+    retention: &'static str,
+}
+
+impl Routes {
+    pub fn choose(chance: &Chance) -> Routes {
+        let route = |message_type, idempotent| {
+            let retries = format!(
+                r#"retries = {{ immediate = {}, park_after = "{}", give_up_after = "{}" }}"#,
+                chance.pick(&[0, 1, 3]),
+                chance.pick(&["5s", "30s", "30s", "3m"]),
+                chance.pick(&["2m", "1d", "7d", "7d"]),
+            );
+            let limits = chance.pick(&["", "", "", "", "limits = { concurrency = 3 }", "limits = { rate = 5 }"]);
+            let auth = if chance.hits(0.4) {
+                format!(r#"auth = {{ kind = "bearer", secret = "{SECRET}" }}"#)
+            } else {
+                "".into()
+            };
+            let settings = format!("{retries}\n{limits}\n{auth}\ntimeout = \"{}\"", chance.pick(&["2s", "20s"]));
+            Route { message_type, idempotent, renamed: false, removed: false, variant: 0, settings }
+        };
+        Routes {
+            routes: [
+                route("plain", false),
+                route("keyed", true),
+                route("chain", chance.hits(0.3)),
+                route("built", chance.hits(0.3)),
+            ],
+            retention: chance.pick(&["", "", "retention = \"1m\"", "retention = \"2d\""]),
+        }
+    }
+
+    /// Gives the message type whose route changed.
+    pub fn change(&mut self, chance: &Chance) -> &'static str {
+        let route = &mut self.routes[chance.below(4)];
+        match chance.below(8) {
+            _ if route.removed => route.removed = false,
+            0 => route.removed = true,
+            1 => route.renamed ^= true,
+            2..=4 => route.idempotent ^= true,
+            _ => route.variant = (route.variant + 1 + chance.below(2)) % CHAINS.len(),
+        }
+        route.message_type
+    }
+
+    /// Every name that a route can have.
+    pub fn names() -> impl Iterator<Item = String> {
+        ["plain", "keyed", "chain", "built"].into_iter().flat_map(|name| [name.into(), format!("{name}-2")])
+    }
+
+    /// Only the service's `/keyed/` addresses honour an `Idempotency-Key`, and only idempotent routes use them.
+    pub fn text(&self) -> String {
+        let mut text = format!("{}\n", self.retention);
+        for route in self.routes.iter().filter(|route| !route.removed) {
+            let Route { message_type, idempotent, variant, settings, .. } = route;
+            let name = format!("routes.{message_type}{}", if route.renamed { "-2" } else { "" });
+            let base = if *idempotent { "http://partner/keyed" } else { "http://partner/plain" };
+            writeln!(text, "[{name}]\ntypes = [\"{message_type}\"]\nidempotent = {idempotent}\n{settings}\n{FIELDS}")
+                .unwrap();
+            if *message_type == "built" {
+                let template = format!("<m letter='{{{{ letter }}}}' record='{{{{ record }}}}' template='{variant}'/>");
+                writeln!(text, "content_type = \"text/xml\"\ntemplate = \"{template}\"").unwrap();
+            }
+            if *message_type != "chain" {
+                writeln!(text, "url = \"{base}/store\"").unwrap();
+                continue;
+            }
+            for (step, address) in CHAINS[*variant] {
+                let more = match *step {
+                    "open" => r#"keep = { case = "$.case" }"#,
+                    "close" => r#"headers = { Case = "{{ steps.open.case }}" }"#,
+                    _ => "",
+                };
+                writeln!(text, "[[{name}.steps]]\nname = \"{step}\"\nurl = \"{base}/{address}\"\n{more}").unwrap();
+            }
+        }
+        for source in ["attached", "imported"] {
+            writeln!(text, "[sources.{source}]\nreturn_to = \"orders\"\n{FIELDS}").unwrap();
+        }
+        text
+    }
+}
+
+/// What a step's name, or the end of its URL, stands for. `look` only reads.
+pub fn operation(name: &str) -> Option<Operation> {
+    match name {
+        "open" => Some(Operation::Open),
+        "close" => Some(Operation::Close),
+        "look" => None,
+        _ => Some(Operation::Store),
+    }
+}
