@@ -4,6 +4,7 @@
 mod cli;
 mod contract;
 mod engine;
+mod formats;
 mod functions;
 mod http;
 mod simulation;
