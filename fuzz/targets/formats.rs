@@ -1,0 +1,41 @@
+//! Any text as each stored or queued thing. Whatever is read can be written, fits SQS, and reads back the same.
+#![no_main]
+
+use nixie_core::command::{Command, LogEntry, Receipt};
+use nixie_core::format::{decode, encode};
+use nixie_core::health::Health;
+use nixie_core::job::{JobSummary, JobWork};
+use nixie_core::ledger::Entry;
+use nixie_core::limit::Gate;
+use nixie_core::mark::{Mark, Ticket};
+use nixie_core::message::{Message, is_legal};
+use nixie_core::record::{Detail, HistoryEntry, Summary};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// Floats are not promised to keep their last digit, so those that hold one are compared only for being readable.
+fn round_trip<T: Serialize + DeserializeOwned>(text: &str) {
+    let Ok(value) = decode::<T>(text) else { return };
+    let written = encode(&value);
+    assert!(written.chars().all(is_legal));
+    let again = encode(&decode::<T>(&written).expect("it cannot read what it wrote"));
+    assert!(again == written || written.contains("\"rate\":"), "{written} became {again}");
+}
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    round_trip::<Summary>(text);
+    round_trip::<Detail>(text);
+    round_trip::<HistoryEntry>(text);
+    round_trip::<Entry>(text);
+    round_trip::<JobSummary>(text);
+    round_trip::<JobWork>(text);
+    round_trip::<Health>(text);
+    round_trip::<Gate>(text);
+    round_trip::<Receipt>(text);
+    round_trip::<LogEntry>(text);
+    round_trip::<Command>(text);
+    round_trip::<Ticket>(text);
+    if let Ok(mark) = Mark::read(&Message::new(text)) {
+        assert_eq!(Mark::read(&mark.clone().into_message()), Ok(mark));
+    }
+});
