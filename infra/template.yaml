@@ -363,7 +363,7 @@ Resources:
         - !Ref FunctionPolicy
         - !If
           - HasVpc
-          - !Sub arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaENIManagementAccess
+          - !Sub arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaVPCAccessExecutionRole
           - !Ref AWS::NoValue
       Policies:
         - PolicyName: send
@@ -436,7 +436,7 @@ Resources:
         - !Ref FunctionPolicy
         - !If
           - HasVpc
-          - !Sub arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaENIManagementAccess
+          - !Sub arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaVPCAccessExecutionRole
           - !Ref AWS::NoValue
       Policies:
         - PolicyName: capture
@@ -508,7 +508,7 @@ Resources:
         - !Ref FunctionPolicy
         - !If
           - HasVpc
-          - !Sub arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaENIManagementAccess
+          - !Sub arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaVPCAccessExecutionRole
           - !Ref AWS::NoValue
       Policies:
         - PolicyName: resend
@@ -545,6 +545,7 @@ Resources:
                 Action: s3:GetObject
                 Resource:
                   - !Sub ${Bucket.Arn}/staged/*
+                  - !Sub ${Bucket.Arn}/imports/*
                   - !Sub ${Bucket.Arn}/jobs/*
                   - !Sub ${Bucket.Arn}/quarantine/*
               - Effect: Allow
@@ -554,6 +555,7 @@ Resources:
                 Action: s3:DeleteObject
                 Resource:
                   - !Sub ${Bucket.Arn}/bodies/*
+                  - !Sub ${Bucket.Arn}/imports/*
                   - !Sub ${Bucket.Arn}/quarantine/*
 
   # Policies for people and producers. Each is complete by itself.
@@ -648,7 +650,9 @@ Resources:
             Resource: !GetAtt ResendQueue.Arn
           - Effect: Allow
             Action: s3:PutObject
-            Resource: !Sub ${Bucket.Arn}/staged/*
+            Resource:
+              - !Sub ${Bucket.Arn}/staged/*
+              - !Sub ${Bucket.Arn}/imports/*
           - !If
             - HasKey
             - Effect: Allow
@@ -692,7 +696,9 @@ Resources:
               - !GetAtt ResendQueue.Arn
           - Effect: Allow
             Action: s3:PutObject
-            Resource: !Sub ${Bucket.Arn}/staged/*
+            Resource:
+              - !Sub ${Bucket.Arn}/staged/*
+              - !Sub ${Bucket.Arn}/imports/*
           - Effect: Allow
             Action: dynamodb:PutItem
             Resource: !GetAtt Table.Arn
@@ -781,6 +787,55 @@ Resources:
       Namespace: nixie
       MetricName: OldestMessageAge
       Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: !Ref OldestMessageAlarmSeconds
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  # A function that is never invoked reports nothing, and these are the messages that SQS's own metric does see.
+  SendUnreadAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-unread-send
+      AlarmDescription: A queue is not being read; SQS deletes its messages at 14 days. Run `nixie doctor`.
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt SendQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: !Ref OldestMessageAlarmSeconds
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  CaptureUnreadAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-unread-capture
+      AlarmDescription: A queue is not being read; SQS deletes its messages at 14 days. Run `nixie doctor`.
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt CaptureQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: !Ref OldestMessageAlarmSeconds
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  ResendUnreadAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-unread-resend
+      AlarmDescription: A queue is not being read; SQS deletes its messages at 14 days. Run `nixie doctor`.
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt ResendQueue.QueueName}]
       Statistic: Maximum
       Period: 300
       EvaluationPeriods: 1

@@ -18,8 +18,14 @@ start_server "$partner" nixie-sample serve --port 0
 await_server "$partner" grep -q '^http://' "$partner.log"
 nixie-sample write "$story" --url "$(<"$partner.log")"
 nixie config apply "$story/nixie.toml"
-for folder in "$story"/messages/*; do
-  nixie send --type "${folder##*/}" "$folder"/* >/dev/null
-done
+
+has_records() { [[ -n $(nixie list --json --limit 1 "$1") ]]; }
+send() { nixie send --type "$1" --ids-from-names "$story/messages/$1"/* >/dev/null; }
+send ShipmentRequested
+send LabResultReported
+await_server "$partner" has_records status:422
+# Last, so that the list opens on them.
+send ConsultationCompleted
+await_server "$partner" has_records status:409
 
 nixie

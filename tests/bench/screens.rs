@@ -10,16 +10,13 @@ use nixie_core::format::{decode, encode};
 use nixie_core::message::MAX_BYTES;
 use nixie_core::text::thousands;
 use nixie_core::time::DAY;
-use nixie_engine::operator::{Dossier, Update};
+use nixie_engine::operator::{Dossier, Feed, Update};
 use nixie_tests::world::START;
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 
 use crate::measure::{heading, percentile, row, show};
 use crate::samples::{document, record, summary};
-
-/// What DynamoDB's 1 MB page holds.
-const PAGE: usize = 2000;
 
 struct Screen {
     app: App,
@@ -74,10 +71,10 @@ pub fn run() {
     for size in [1000, 100_000, 1_000_000] {
         let mut screen = Screen::new();
         let mut loading = Vec::new();
-        for first in (0..size).step_by(PAGE) {
+        for first in (0..size).step_by(Feed::LOT) {
             let at = |n: usize| START - DAY + Duration::from_millis((n * 7919 % size * 50) as u64);
             let page: Vec<_> =
-                (first..size.min(first + PAGE)).map(|n| decode(&encode(&summary(n, at(n)))).unwrap()).collect();
+                (first..size.min(first + Feed::LOT)).map(|n| decode(&encode(&summary(n, at(n)))).unwrap()).collect();
             // At worst a key arrives just as a page begins to be taken in.
             let started = Instant::now();
             screen.app.update(Event::Feed(Ok(Update::Loaded(page))));

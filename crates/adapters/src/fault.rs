@@ -7,7 +7,8 @@ use aws_sdk_sqs::error::{ProvideErrorMetadata, SdkError};
 use nixie_core::text::one_line;
 use nixie_engine::fault::{Fault, FaultKind};
 
-const CREDENTIAL_CODES: [&str; 6] = [
+const CREDENTIAL_CODES: [&str; 7] = [
+    "InvalidSignature",
     "ExpiredToken",
     "InvalidClientTokenId",
     "UnrecognizedClient",
@@ -15,7 +16,8 @@ const CREDENTIAL_CODES: [&str; 6] = [
     "InvalidToken",
     "SignatureDoesNotMatch",
 ];
-const DENIED_CODES: [&str; 3] = ["AccessDenied", "KmsAccessDenied", "KmsDisabled"];
+const DENIED_CODES: [&str; 6] =
+    ["AccessDenied", "KMS.Disabled", "KMS.NotFound", "KMS.InvalidState", "KMS.InvalidKeyUsage", "KMS.OptInRequired"];
 const MISSING_CODES: [&str; 5] =
     ["ResourceNotFound", "NonExistentQueue", "QueueDoesNotExist", "NoSuchBucket", "NoSuchKey"];
 const INVALID_CODES: [&str; 7] = [
@@ -42,6 +44,12 @@ pub fn kind_of(code: &str) -> FaultKind {
 
 pub fn fault<E: ProvideErrorMetadata + Error + 'static>(error: SdkError<E, HttpResponse>) -> Fault {
     if let Some(code) = error.code() {
+        // A request that was signed before a freeze is refused as too old, and the next one will not be.
+        let code = if error.message().is_some_and(|words| words.contains("Signature expired")) {
+            "RequestExpired"
+        } else {
+            code
+        };
         return Fault::new(
             kind_of(code),
             one_line(&format!("{} ({code})", error.message().unwrap_or("AWS refused")), 500),

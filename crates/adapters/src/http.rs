@@ -1,7 +1,8 @@
 //! Calls to partners, on reqwest.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
 
 use async_trait::async_trait;
 use nixie_core::content::Bytes;
@@ -9,7 +10,7 @@ use nixie_core::reply::{READ_BYTES, Reply};
 use nixie_core::request::Request;
 use nixie_engine::ports::{Http, NoReply, Response};
 use parking_lot::Mutex;
-use reqwest::header::{CONTENT_TYPE, HeaderName, RETRY_AFTER};
+use reqwest::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderName, RETRY_AFTER};
 use reqwest::{Certificate, Client, Method};
 
 use crate::fault::causes;
@@ -21,7 +22,7 @@ const LONGEST_CONNECT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Settings {
-    /// Loading the system's roots takes longer than all the rest of a cold start, so plain HTTP goes without.
+    /// Loading the system's roots is slow, so plain HTTP goes without.
     secure: bool,
     ca: Option<String>,
     connect_timeout: Duration,
@@ -30,11 +31,30 @@ struct Settings {
 #[derive(Default)]
 pub struct WebClient {
     clients: Mutex<HashMap<Settings, Client>>,
+    /// The last call, by both clocks.
+    used: Mutex<Option<(SystemTime, Instant)>>,
 }
 
 impl WebClient {
+    /// Loads the system's roots on another thread, while the first invocation is still talking to the table.
+    pub fn warming_up() -> Arc<WebClient> {
+        let web = Arc::<WebClient>::default();
+        let warming = web.clone();
+        std::thread::spawn(move || {
+            warming.client(Settings { secure: true, ca: None, connect_timeout: LONGEST_CONNECT }).map(drop)
+        });
+        web
+    }
+
     fn client(&self, settings: Settings) -> reqwest::Result<Client> {
         let mut clients = self.clients.lock();
+        // The pool times idleness by the monotonic clock. If a freeze stopped that, its connections are older than it thinks.
+        let last_use = self.used.lock().replace((SystemTime::now(), Instant::now()));
+        if last_use.is_some_and(|(wall, monotonic)| {
+            wall.elapsed().unwrap_or_default() > monotonic.elapsed() + IDLE_TIMEOUT / 2
+        }) {
+            clients.clear();
+        }
         if let Some(client) = clients.get(&settings) {
             return Ok(client.clone());
         }
@@ -48,6 +68,8 @@ impl WebClient {
             .user_agent(concat!("nixie/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
+            // On HTTP/2 one closed connection would put every call of a batch in doubt.
+            .http1_only()
             .pool_idle_timeout(IDLE_TIMEOUT)
             .connect_timeout(settings.connect_timeout);
         let client =
@@ -68,7 +90,8 @@ impl Http for WebClient {
         let secure = request.url.get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("https"));
         let client = self.client(Settings { secure, ca: request.ca, connect_timeout }).map_err(failed)?;
         let method = Method::from_bytes(request.method.as_bytes()).unwrap_or(Method::POST);
-        let mut builder = client.request(method, request.url).timeout(timeout).body(request.body);
+        let mut builder =
+            client.request(method, request.url).timeout(timeout).header(ACCEPT_ENCODING, "identity").body(request.body);
         for (name, value) in request.headers {
             builder = builder.header(name, value);
         }

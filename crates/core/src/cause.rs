@@ -55,7 +55,8 @@ pub fn cause_of(reason: &str) -> String {
     }
 
     let joins = |piece: &str| piece.len() <= 2 && piece.chars().all(|c| " .,:/+".contains(c));
-    let mut varies: Vec<bool> = pieces.iter().map(|piece| is_id(piece)).collect();
+    let is_name = |at: usize| pieces[at].starts_with("UTF-") || (at >= 2 && pieces[at - 2] == "HTTP");
+    let mut varies: Vec<bool> = (0..pieces.len()).map(|at| is_id(pieces[at]) && !is_name(at)).collect();
     // A month or weekday is part of a time only beside a number: "may" is also a verb.
     let forwards = (2..pieces.len()).map(|at| (at, at - 1, at - 2));
     let backwards = (2..pieces.len()).rev().map(|at| (at - 2, at - 1, at));
@@ -108,7 +109,9 @@ mod tests {
 
     #[test]
     fn words_do() {
-        for reason in ["ItemGroupRepeatKey is taken", "RECORD_ALREADY_EXISTS", "postal_code is missing"] {
+        for reason in
+            ["ItemGroupRepeatKey is taken", "RECORD_ALREADY_EXISTS", "postal_code is missing", "HTTP 400: not UTF-8"]
+        {
             assert_eq!(cause_of(reason), reason);
         }
         assert_eq!(cause_of("Record 4 may not change"), "Record # may not change");

@@ -48,6 +48,9 @@ pub enum Request {
     RestoreQuarantined {
         key: String,
     },
+    DiscardQuarantined {
+        key: String,
+    },
     #[serde(untagged)]
     OnRecord {
         target: Target,

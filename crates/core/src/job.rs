@@ -97,6 +97,9 @@ pub struct JobSummary {
     pub reached: usize,
     /// Delivered or returned; for other work, simply done.
     pub succeeded: usize,
+    /// It has dead letters, which go back to a queue where nixie cannot see whether they were delivered.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub returns: bool,
     pub failed: Tally,
     pub skipped: Tally,
 }
@@ -112,7 +115,11 @@ impl JobSummary {
     }
 
     pub fn success_word(&self) -> &'static str {
-        if matches!(&*self.verb, "resend" | "repair") { "delivered" } else { "done" }
+        match &*self.verb {
+            "resend" | "repair" if self.returns => "returned",
+            "resend" | "repair" => "delivered",
+            _ => "done",
+        }
     }
 }
 
@@ -175,6 +182,7 @@ impl Job {
             total: plan.total,
             reached: 0,
             succeeded: 0,
+            returns: false,
             failed: Tally::default(),
             skipped: Tally::default(),
         };

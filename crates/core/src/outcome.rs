@@ -129,7 +129,9 @@ impl<'a> Reading<'a> {
         let usual = || USUAL_REASONS.iter().find_map(|path| said(self.value_at(path)));
         let whole = || match Format::of(self.text) {
             _ if self.text.chars().take(512).any(|c| c == '\0' || c == char::REPLACEMENT_CHARACTER) => None,
-            _ if self.is_web_page() => said(page_title(self.text)),
+            // Error pages start their title with the status, which is shown beside the reason anyway.
+            _ if self.is_web_page() => said(page_title(self.text))
+                .map(|title| title.trim_start_matches(&format!("{} ", self.reply.status)).into()),
             Format::Xml => said(Some(without_tags(self.text))).or_else(|| said(Some(self.text.into()))),
             Format::Json | Format::Text => said(Some(self.text.into())),
         };
@@ -215,7 +217,7 @@ mod tests {
         for (settings, body, reason) in [
             ("reason = \"/R/@Why\"", "<R Why='Taken'>other</R>", "Taken"),
             ("", r#"{"error":{"message":"Bad\ncode"}}"#, "Bad code"),
-            ("", "<!DOCTYPE html><HTML><title>Gateway down</title><p>x", "Gateway down"),
+            ("", "<!DOCTYPE html><HTML><title>409 Gateway down</title><p>x", "Gateway down"),
             ("", "<e><why>No</why> <what>site</what></e>", "No site"),
             ("", "", "HTTP 409 Conflict"),
             ("", "\0\u{fffd}", "HTTP 409 Conflict"),

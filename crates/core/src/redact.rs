@@ -1,15 +1,30 @@
 //! Takes credentials out of what a service says, however it spelled them.
+//!
+//! Services mix escapes freely, and nest them: JSON in JSON, a URL in HTML. So both the text and each credential are
+//! unescaped a layer at a time, and a match at any layer masks the bytes that it came from.
+
+use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::content::Bytes;
 use crate::reply::Reply;
 
 const MASK: &str = "[redacted]";
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const LAYERS: usize = 4;
+const GZIP: &[u8] = b"\x1f\x8b";
+const ENTITIES: [(&str, char); 8] = [
+    ("amp", '&'),
+    ("lt", '<'),
+    ("gt", '>'),
+    ("quot", '"'),
+    ("apos", '\''),
+    ("sol", '/'),
+    ("plus", '+'),
+    ("equals", '='),
+];
 
 #[derive(Default)]
 pub struct Redactor {
@@ -18,18 +33,36 @@ pub struct Redactor {
 
 impl Redactor {
     pub fn new<'a>(credentials: impl IntoIterator<Item = &'a str>) -> Redactor {
-        let mut all: Vec<_> = credentials.into_iter().flat_map(spellings).filter(|each| !each.is_empty()).collect();
+        let encodings = credentials.into_iter().flat_map(encodings);
+        let mut all: Vec<_> = encodings
+            .flat_map(|text| Layer::all_of(text.as_bytes()).map(|layer| layer.bytes).collect::<Vec<_>>())
+            .collect();
+        all.retain(|each| !each.is_empty());
         all.sort();
         all.dedup();
-        // Case is ignored because hex escapes come in both, and some services fold what they echo.
+        // Case is ignored because hex comes in both, and some services fold what they echo.
         let built =
             AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).ascii_case_insensitive(true).build(&all);
         Redactor { spellings: Some(built.expect("a few short patterns always fit")) }
     }
 
     fn bytes(&self, bytes: &[u8]) -> Option<Vec<u8>> {
-        let spellings = self.spellings.as_ref().filter(|spellings| spellings.is_match(bytes))?;
-        Some(spellings.replace_all_bytes(bytes, &vec![MASK; spellings.patterns_len()]))
+        let spellings = self.spellings.as_ref()?;
+        let mut found: Vec<Range<usize>> = Vec::new();
+        for layer in Layer::all_of(bytes) {
+            found.extend(
+                spellings.find_iter(&layer.bytes).map(|hit| layer.origin(hit.start())..layer.origin(hit.end())),
+            );
+        }
+        found.sort_by_key(|range| range.start);
+        let (mut clean, mut done) = (Vec::new(), 0);
+        for range in &found {
+            if range.start >= done {
+                clean.extend([&bytes[done..range.start], MASK.as_bytes()].concat());
+            }
+            done = done.max(range.end);
+        }
+        (!found.is_empty()).then(|| [&clean, &bytes[done..]].concat())
     }
 
     pub fn text(&self, text: &str) -> String {
@@ -43,73 +76,133 @@ impl Redactor {
             return reply;
         }
         reply.content_type = reply.content_type.map(|header| self.text(&header));
+        if reply.body.0.starts_with(GZIP) {
+            let note = "The reply was compressed, so it could not be checked for credentials and is not kept";
+            return Reply { body: Bytes(note.into()), cut: true, ..reply };
+        }
         if let Some(clean) = self.bytes(&reply.body.0) {
             reply.body = Bytes(clean);
         }
         // In another charset the credentials show only once decoded. The mark makes later readers take it as UTF-8.
-        if let Some(clean) = self.bytes(reply.text().as_bytes()).filter(|_| reply.text().as_bytes() != reply.body.0) {
+        let decoded = Some(reply.text()).filter(|text| text.as_bytes() != reply.body.0);
+        if let Some(clean) = decoded.and_then(|text| self.bytes(text.as_bytes())) {
             reply.body = Bytes(["\u{feff}".as_bytes(), &clean].concat());
         }
         reply
     }
 }
 
-fn spellings(secret: &str) -> Vec<String> {
-    let json = serde_json::Value::from(secret).to_string();
-    let json = &json[1..json.len() - 1];
-    let unicode_escaped = |escapes: fn(char) -> bool| {
-        let escape =
-            |c: char| c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect::<String>();
-        json.chars().map(|c| if escapes(c) { escape(c) } else { c.to_string() }).collect::<String>()
-    };
-    let markup = secret.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    let mut all = vec![
-        secret.to_owned(),
-        json.to_owned(),
-        json.replace('/', "\\/"),
-        unicode_escaped(|c| !c.is_ascii()),
-        unicode_escaped(|c| "<>&".contains(c)),
-        unicode_escaped(|c| "<>&='".contains(c)),
-        unicode_escaped(|c| !c.is_ascii() || "<>&'+".contains(c)),
-        markup.clone(),
-        utf8_percent_encode(secret, NON_ALPHANUMERIC).to_string(),
-        utf8_percent_encode(secret, RESERVED).to_string(),
-        url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
-        hex::encode(secret),
-    ];
-    for apostrophe in ["'", "&apos;", "&#39;", "&#x27;"] {
-        all.extend(["&quot;", "&#34;"].map(|quote| markup.replace('"', quote).replace('\'', apostrophe)));
-    }
+/// The secret itself, and what it becomes in hex and base64.
+fn encodings(secret: &str) -> Vec<String> {
+    let mut all = vec![secret.to_owned(), hex::encode(secret)];
     for engine in [&BASE64_STANDARD, &BASE64_URL_SAFE] {
         all.push(engine.encode(secret));
         // Inside longer base64 the secret starts at any of three offsets, and shares its edge characters.
         for offset in 0..3usize {
             let encoded = engine.encode([&[0; 2][..offset], secret.as_bytes()].concat());
             let own = encoded.get((offset * 4).div_ceil(3)..(offset + secret.len()) * 4 / 3).unwrap_or_default();
-            all.extend((own.len() >= 4).then(|| [own.to_owned(), own.replace('/', "\\/")]).into_iter().flatten());
+            all.extend((own.len() >= 4).then(|| own.to_owned()));
         }
     }
     all
+}
+
+/// Text with some layers of escapes undone.
+struct Layer {
+    bytes: Vec<u8>,
+    /// Where each byte, and the end, was in the first layer. Empty in that layer itself.
+    origins: Vec<u32>,
+}
+
+impl Layer {
+    fn all_of(bytes: &[u8]) -> impl Iterator<Item = Layer> {
+        std::iter::successors(Some(Layer { bytes: bytes.into(), origins: Vec::new() }), Layer::unescaped)
+            .take(LAYERS + 1)
+    }
+
+    fn origin(&self, at: usize) -> usize {
+        self.origins.get(at).map_or(at, |origin| *origin as usize)
+    }
+
+    /// `None` when there is nothing left to undo.
+    fn unescaped(&self) -> Option<Layer> {
+        self.bytes.iter().any(|byte| b"%\\&+".contains(byte)).then_some(())?;
+        let (mut next, mut at) = (Layer { bytes: Vec::with_capacity(self.bytes.len()), origins: Vec::new() }, 0);
+        while let rest @ [first, ..] = &self.bytes[at..] {
+            let length = match (first, escaped_character(rest)) {
+                (_, Some((character, length))) => {
+                    next.bytes.extend(character.encode_utf8(&mut [0; 4]).bytes());
+                    length
+                }
+                (b'%', _) => {
+                    let byte = number(rest.get(1..3), 16);
+                    next.bytes.push(byte.map_or(b'%', |byte| byte as u8));
+                    byte.map_or(1, |_| 3)
+                }
+                _ => {
+                    next.bytes.push(*first);
+                    1
+                }
+            };
+            next.origins.resize(next.bytes.len(), self.origin(at) as u32);
+            at += length;
+        }
+        next.origins.push(self.origin(at) as u32);
+        (next.bytes != self.bytes).then_some(next)
+    }
+}
+
+fn number(digits: Option<&[u8]>, radix: u32) -> Option<u32> {
+    u32::from_str_radix(str::from_utf8(digits?).ok().filter(|digits| !digits.starts_with('+'))?, radix).ok()
+}
+
+/// The character that the text starts by escaping, and the escape's length.
+fn escaped_character(text: &[u8]) -> Option<(char, usize)> {
+    match text {
+        [b'+', ..] => Some((' ', 1)),
+        [b'\\', b'u', ..] => {
+            let unit =
+                |at: usize| number(text.get(at + 2..at + 6).filter(|_| text[at] == b'\\'), 16).map(|unit| unit as u16);
+            let character = char::decode_utf16([unit(0)?].into_iter().chain(unit(6))).next()?.ok()?;
+            Some((character, character.len_utf16() * 6))
+        }
+        [b'\\', b'x', ..] => Some((char::from_u32(number(text.get(2..4), 16)?)?, 4)),
+        [b'\\', mark, ..] if mark.is_ascii_punctuation() => Some((char::from(*mark), 2)),
+        [b'&', rest @ ..] => {
+            let name = &rest[..rest.iter().take(10).position(|byte| *byte == b';')?];
+            let character = match name {
+                [b'#', b'x' | b'X', digits @ ..] => char::from_u32(number(Some(digits), 16)?),
+                [b'#', digits @ ..] => char::from_u32(number(Some(digits), 10)?),
+                _ => ENTITIES.iter().find(|(each, _)| each.as_bytes() == name).map(|(_, character)| *character),
+            };
+            Some((character?, name.len() + 2))
+        }
+        _ => None,
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    const PASSWORD: &str = "p&ss/\"wörd<9";
+    const PASSWORD: &str = "p&ss/\"wörd+ 9=";
 
     #[test]
-    fn every_common_spelling_is_masked() {
+    fn every_mix_of_escapes_is_masked() {
         let redactor = Redactor::new([PASSWORD]);
         for echo in [
             PASSWORD,
-            "p&amp;ss/&quot;wörd&lt;9",
-            r#"p&ss\/\"wörd<9"#,
-            r#"p&ss/\"w\u00F6rd<9"#,
-            "p%26ss%2f%22w%C3%B6rd%3C9",
-            &BASE64_STANDARD.encode(PASSWORD),
+            "p&amp;ss&#x2F;&quot;w&#246;rd&#43; 9=",
+            "p&amp;amp;ss/&amp;quot;wörd+ 9=",
+            r#"p&ss\/\"w\u00f6rd+ 9="#,
+            r#"p\\u0026ss/\\\"w\\u00F6rd+ 9="#,
+            r#"p&ss/"w\xf6rd+ 9="#,
+            "p%26ss/%22w%C3%B6rd%2B%209%3D",
+            "p%26ss%2f%22w%c3%b6rd%2B+9%3D",
+            "p%2526ss/%2522w%25C3%25B6rd%252B%25209%253D",
+            &BASE64_STANDARD.encode(PASSWORD).replace('=', "%3D"),
         ] {
-            assert_eq!(redactor.text(&format!("got {echo}.")), "got [redacted].", "{echo}");
+            assert_eq!(redactor.text(&format!("a%20b &lt; {echo}, é")), "a%20b &lt; [redacted], é", "{echo}");
         }
         for prefix in ["", "u:", "me:", "user:"] {
             assert!(redactor.text(&BASE64_STANDARD.encode(format!("{prefix}{PASSWORD} and more"))).contains(MASK));
@@ -117,15 +210,22 @@ mod tests {
     }
 
     #[test]
-    fn a_reply_in_another_charset_is_masked_and_still_readable() {
+    fn a_credential_that_looks_escaped_is_masked_too() {
+        let redactor = Redactor::new(["41%42&lt;\\/😀"]);
+        assert_eq!(redactor.text(r"100%41%42&lt;\/😀 41%2542&amp;lt;\\/\ud83d\ude00"), "100%[redacted] [redacted]");
+    }
+
+    #[test]
+    fn a_reply_in_another_charset_is_masked_and_a_compressed_one_is_not_kept() {
+        let redacted = |body: Vec<u8>| Redactor::new([PASSWORD]).reply(Reply { body: Bytes(body), ..Reply::default() });
         let utf16 = format!("\u{feff}bad {PASSWORD}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let reply = Redactor::new([PASSWORD]).reply(Reply { body: Bytes(utf16), ..Reply::default() });
-        assert_eq!(reply.text(), "bad [redacted]");
+        assert_eq!(redacted(utf16).text(), "bad [redacted]");
+        assert!(redacted(b"\x1f\x8b\x08".into()).text().ends_with("is not kept"));
     }
 
     #[test]
     fn a_reply_with_nothing_to_hide_is_untouched() {
-        let reply = Reply { body: Bytes(b"\0\x9f\xff\xc3\x28\x80".into()), ..Reply::default() };
+        let reply = Reply { body: Bytes(b"\0\x9f\xff\xc3\x28\x80 %4 \\u12 &#; \\".into()), ..Reply::default() };
         assert_eq!(Redactor::new([PASSWORD]).reply(reply.clone()), reply);
     }
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 
 use crate::content::Bytes;
@@ -28,11 +29,18 @@ pub struct Reply {
 }
 
 impl Reply {
-    /// By its byte order mark, else by the content type's charset, else as UTF-8.
+    /// By its byte order mark, else by the charset that its content type or XML declaration names, else as UTF-8.
     pub fn text(&self) -> Cow<'_, str> {
         let media_type = self.content_type.as_ref().and_then(|header| header.parse::<mime::Mime>().ok());
-        let charset = media_type
-            .and_then(|media| encoding_rs::Encoding::for_label(media.get_param("charset")?.as_str().as_bytes()));
+        let in_header = media_type.as_ref().and_then(|media| Some(media.get_param("charset")?.as_str()));
+        let start = self.body.0.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        let declared = || match xmlparser::Tokenizer::from(start).next()? {
+            Ok(xmlparser::Token::Declaration { encoding, .. }) => encoding.map(|name| name.as_str()),
+            _ => None,
+        };
+        let charset = in_header.and_then(|name| Encoding::for_label(name.as_bytes()));
+        // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
+        let charset = charset.or_else(|| Some(Encoding::for_label(declared()?.as_bytes())?.output_encoding()));
         charset.unwrap_or(encoding_rs::UTF_8).decode(&self.body.0).0
     }
 
@@ -82,6 +90,10 @@ mod tests {
             ..Reply::default()
         };
         assert_eq!(reply("text/plain; charset=\"ISO-8859-1\"", b"V\xe4xj\xf6").text(), "Växjö");
+        for (declared, town) in [("ISO-8859-1", &b"V\xe4xj\xf6"[..]), ("utf-16", "Växjö".as_bytes())] {
+            let body = [format!("<?xml version='1.0' encoding='{declared}'?><a>").as_bytes(), town].concat();
+            assert!(reply("text/xml", &body).text().ends_with("<a>Växjö"));
+        }
         assert_eq!(reply("text/xml", b"\xff\xfeo\0k\0").text(), "ok");
     }
 

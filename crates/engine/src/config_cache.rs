@@ -10,7 +10,8 @@ use tokio::sync::Mutex;
 use crate::fault::{Fault, Result};
 use crate::store::Store;
 
-const MAX_AGE: Duration = Duration::from_secs(5);
+/// How long a function goes by the config and the routes' health that it has read.
+pub const MAX_AGE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct ConfigCache(Mutex<Option<Cached>>);

@@ -107,7 +107,9 @@ async fn plan_resend(
     let Record { summary, detail } = record;
     if let Some(origin) = &detail.origin {
         let source = config.source_for(&origin.queue_arn).map(|(_, source)| source);
-        plan.destination = Some(origin.destination(resend.to.as_deref(), source)?);
+        let destination = origin.destination(resend.to.as_deref(), source)?;
+        store.url_of_other(&destination)?;
+        plan.destination = Some(destination);
     } else if resend.to.is_some() {
         return Err("only a message from a dead-letter queue can be sent to a queue; leave out --to".to_owned().into());
     } else {

@@ -22,6 +22,8 @@ use crate::{access, quarantine};
 
 /// A message that still meets faults at this age is set aside, a day before SQS would delete it.
 const OLDEST: Duration = DAY.saturating_mul(13);
+/// More than a redrive policy usually allows, so that an old dead letter still gets its turn.
+const MANY_RECEIVES: u32 = 100;
 /// How far two instances' clocks may disagree without one taking the other's live claim for a lapsed one.
 const CLOCK_SKEW: Duration = Duration::from_secs(5);
 
@@ -153,10 +155,15 @@ fn is_own(stage: &dyn Stage, received: &Received) -> bool {
 /// How long the message must wait in its queue, if it is not finished.
 async fn run_one(stage: &dyn Stage, invocation: &Invocation, input: &Input) -> Option<Duration> {
     let (received, store) = (&input.received, &invocation.store);
+    let is_old = store.now().since(received.sent_at) > OLDEST;
     let work = async {
         match AccessCheck::read(&received.message) {
             _ if input.unreadable => {
                 Err(Fault::invalid("the Lambda event's record is not in the form that SQS gives").into())
+            }
+            // Whatever kills the process raises no fault, so it has to be caught before the work begins.
+            _ if is_old && received.receive_count > MANY_RECEIVES => {
+                Err(Fault::invalid("it has been tried for 13 days").into())
             }
             Some(Ok(check)) if is_own(stage, received) => Ok(access::run(stage, invocation, &check).await?),
             _ => stage.handle(invocation, received).await,
@@ -171,7 +178,7 @@ async fn run_one(stage: &dyn Stage, invocation: &Invocation, input: &Input) -> O
         Ok(Err(_)) => Fault::invalid("nixie panicked on this message; please report it"),
         Err(_) => Fault::passing("the invocation ran out of time"),
     };
-    if fault.kind == FaultKind::Invalid || store.now().since(received.sent_at) > OLDEST {
+    if fault.kind == FaultKind::Invalid || is_old {
         match quarantine::set_aside(store, stage.name(), received, &fault.message).await {
             Ok(key) => {
                 invocation.metrics.add(Metric::Quarantined, 1);

@@ -8,7 +8,7 @@ use nixie_engine::send::SendStage;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), lambda_runtime::Error> {
+    let web = WebClient::warming_up();
     let (ports, aws) = nixie_functions::start().await?;
-    nixie_functions::serve(&SendStage::new(ports, Arc::new(SecretsManager::new(&aws)), Arc::new(WebClient::default())))
-        .await
+    nixie_functions::serve(&SendStage::new(ports, Arc::new(SecretsManager::new(&aws)), web)).await
 }

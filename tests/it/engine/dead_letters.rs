@@ -154,11 +154,11 @@ async fn one_missing_queue_stalls_nothing_and_its_record_says_why_and_can_go_aga
     assert!(summary.state == State::Failed && summary.reason.starts_with("Not returned: cannot look at the queue two"));
 
     let to = |queue: &str| Action::Resend(Resend { to: Some(queue.into()), ..Resend::default() });
-    for (queue, words) in
-        [("nixie-resend", "one of nixie's own queues"), ("arn:aws:sqs:elsewhere:000000000000:one", "in another region")]
-    {
-        assert!(world.act(&ids[1], to(queue)).await.unwrap().summary.reason.contains(words));
-    }
+    assert!(
+        world.act(&ids[1], to("nixie-resend")).await.unwrap_err().to_string().contains("one of nixie's own queues")
+    );
+    let elsewhere = world.act(&ids[1], to("arn:aws:sqs:elsewhere:000000000000:one")).await.unwrap();
+    assert!(elsewhere.summary.reason.contains("in another region"));
     assert_eq!(world.act(&ids[1], to("one")).await.unwrap().summary.state, State::Returned);
     assert_eq!(pairs[0].messages(&world).len(), 11);
 }

@@ -19,6 +19,11 @@ async fn each_mistake_gets_a_clear_error_or_a_record() {
         .fails(1, "did you mean `retention`?");
     assert!(stack.nixie(&["config", "show"]).await.ok().starts_with("[routes.main]"));
     stack.nixie(&["list", "--stack", "absent"]).await.fails(1, "there is no stack absent in us-east-1");
+    stack.nixie(&["config", "apply", stack.file("empty.toml", "\r\n")]).await.fails(1, "empty.toml is empty");
+    stack
+        .nixie(&["import", &stack.create_queue("dead").await, "--return-to", "absent", "--yes"])
+        .await
+        .fails(1, "nothing was imported");
     stack.nixie(&["show", "absent"]).await.fails(1, "cannot show absent: there is no such record");
     stack.nixie(&["resend", "absent", "--yes"]).await.fails(1, "cannot resend absent: there is no such record");
     stack.nixie(&["archive", "--query", "", "--yes"]).await.fails(2, "the query is empty");
@@ -32,6 +37,7 @@ async fn each_mistake_gets_a_clear_error_or_a_record() {
         .fails(1, "nothing was sent, because SQS would refuse bad: line 2");
     let id = stack.send("Unheard", "x").await;
     assert_eq!(stack.reaches(&id, "failed").await["reason"], "No route takes the message type Unheard");
+    stack.nixie(&["confirm", &id, "--delivered"]).await.fails(1, "add --yes");
     stack.nixie(&["archive", &id, "--yes", "--read-only"]).await.fails(1, "read-only mode");
     assert_eq!(stack.service.count(), 0);
 
@@ -41,6 +47,11 @@ async fn each_mistake_gets_a_clear_error_or_a_record() {
             .await;
     assert_eq!(stack.nixie(&["quarantine", "show", kept["key"].as_str().unwrap()]).await.ok(), "junk");
     stack.nixie(&["quarantine", "restore", "--all"]).await.fails(1, "not in nixie's format");
+    stack.nixie(&["quarantine", "discard", kept["key"].as_str().unwrap(), "--reason", "A test message"]).await.ok();
+    assert!(
+        stack.nixie(&["quarantine"]).await.ok().is_empty()
+            && stack.nixie(&["log"]).await.ok().contains("A test message")
+    );
 }
 
 /// From here on, `nixie` runs as a new user who has only this policy. Gives that user's keys.
@@ -88,7 +99,7 @@ async fn each_policy_allows_its_own_work_and_no_more() {
     ] {
         stack.nixie(reading).await.ok();
     }
-    let apply = ["config", "apply", stack.file("other.toml", "")];
+    let apply = ["config", "apply", stack.file("other.toml", "retention = \"1y\"")];
     for writing in
         [&["archive", &id, "--yes"][..], &["routes", "pause", "main"], &["send", "--type", "T", "message"], &apply]
     {

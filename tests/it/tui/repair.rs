@@ -114,14 +114,14 @@ async fn a_doubtful_record_is_sent_again_only_on_purpose() {
     let mut desk = Desk::at(&demo.operator).await;
     desk.press("f 3 r Enter").await;
     assert_eq!(demo.operator.record("consultation-S-1099").await.unwrap().summary.version, 1);
-    desk.press("r 3").await;
+    desk.press("r Up Enter").await;
     desk.sees("could create a duplicate");
     desk.write("Not in their system");
     desk.press("Enter").await;
     desk.until("bounced back").await;
     desk.sees("? doubtful");
 
-    desk.press("v 1 Down Enter").await;
+    desk.press("v Home Enter Down Enter").await;
     desk.until("✓ resolved").await;
     assert!(!demo.operator.record("consultation-S-1099").await.unwrap().summary.doubtful);
 }
@@ -181,4 +181,18 @@ async fn read_only_mode_offers_and_does_nothing_that_writes() {
     desk.press("y 3 S Enter").await;
     let [Effect::Copy { text, .. }, Effect::Save { path, bytes }] = &desk.effects[..] else { panic!("no export") };
     assert_eq!((&**text, &**path, &**bytes), ("<row n='1'/>", "m.xml", &b"<row n='1'/>"[..]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_usual_repair_keys_never_answer_a_doubt_or_pick_a_place() {
+    let world = one_failure("<a><row n='1'/><row n='1'/></a>").await;
+    world.service.always(nixie_tests::service::answer(500, ""));
+    world.fail("doubtful", "<a><row n='1'/></a>").await;
+    let mut desk = Desk::at(&world.operator).await;
+    for question in ["Did doubtful arrive?", "Which Number?"] {
+        desk.press("e 1 7 Enter g o k Enter").await;
+        desk.sees(question);
+        desk.press("Esc Esc Esc G").await;
+    }
+    assert!(world.list("").await.iter().map(|summary| summary.version).eq([1, 1]));
 }

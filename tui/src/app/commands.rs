@@ -52,6 +52,7 @@ impl App {
             (Overlay::Menu(menu), Command::Move(motion)) => {
                 menu.cursor = motion.apply(menu.cursor, menu.items.len(), page)
             }
+            (Overlay::Menu(menu), Command::Enter) if menu.was_typed_into => menu.was_typed_into = false,
             (Overlay::Editor(editor), Command::Move(motion)) => editor.go(motion, page),
             (Overlay::Editor(editor), Command::Undo) => editor.undo(),
             (Overlay::Editor(editor), Command::Find) => {

@@ -38,6 +38,10 @@ impl App {
                     self.prompt_changed();
                 }
             }
+            Some(Overlay::Menu(menu)) if !menu.is_numbered() => {
+                menu.was_typed_into = true;
+                self.notify(super::Tone::Advice, "Choose first, with Up, Down and Enter.");
+            }
             Some(Overlay::Menu(menu)) => {
                 let number = keys::typed(key).and_then(|c| c.to_digit(10)).map(|number| number as usize);
                 if let Some(number) = number.filter(|number| (1..=menu.items.len()).contains(number)) {
@@ -62,7 +66,8 @@ impl App {
                 prompt.input.paste(text);
                 self.prompt_changed();
             }
-            Some(Overlay::Menu(_) | Overlay::Help { .. }) | None => {}
+            Some(Overlay::Menu(menu)) => menu.was_typed_into = !menu.is_numbered(),
+            Some(Overlay::Help { .. }) | None => {}
         }
     }
 
@@ -105,7 +110,7 @@ impl App {
             Some(Overlay::Editor(editor)) => editor.go_to(row, column),
             Some(Overlay::Confirm(confirm)) => confirm.focus = row,
             Some(Overlay::Menu(menu)) => {
-                menu.cursor = row.min(menu.items.len() - 1);
+                (menu.cursor, menu.was_typed_into) = (row.min(menu.items.len() - 1), false);
                 self.run(Command::Enter);
             }
             Some(_) => {}

@@ -46,11 +46,26 @@ pub struct Menu {
     pub explanation: &'static str,
     pub items: Vec<Item>,
     pub cursor: usize,
+    /// Something was typed that is no choice, so the Enter that follows is not one either.
+    pub was_typed_into: bool,
+}
+
+impl Menu {
+    /// A doubt or a field's places can come up where a person expects to type a value, so there a digit chooses nothing.
+    pub fn is_numbered(&self) -> bool {
+        self.items.iter().all(|item| matches!(item.choice, Choice::Filter(_) | Choice::Sort(_) | Choice::Copy(_)))
+    }
 }
 
 impl App {
     pub(super) fn offer(&mut self, title: &str, explanation: &'static str, items: Vec<Item>, cursor: usize) {
-        self.overlays.push(Overlay::Menu(Menu { title: title.into(), explanation, items, cursor }));
+        self.overlays.push(Overlay::Menu(Menu {
+            title: title.into(),
+            explanation,
+            items,
+            cursor,
+            was_typed_into: false,
+        }));
     }
 
     pub(super) fn offer_presets(&mut self) {

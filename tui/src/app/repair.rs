@@ -68,7 +68,8 @@ impl App {
         if let Some(draft) = self.drafts.get(&form.selection.draft_key()) {
             form.resume(draft);
         }
-        let needs_editor = whole || (form.entries.is_empty() && form.whole.is_none());
+        let is_malformed = || form.allows_whole() && nixie_core::document::Document::parse(&form.dossier.body).is_err();
+        let needs_editor = whole || (form.whole.is_none() && (form.entries.is_empty() || is_malformed()));
         self.overlays.push(Overlay::Form(Box::new(form)));
         if needs_editor {
             self.open_editor();

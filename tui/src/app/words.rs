@@ -39,7 +39,10 @@ pub fn error(error: &Error, profile: Option<&str>) -> String {
 
 /// The status to put before a reason, unless the reason starts with it.
 pub fn status_before(status: Option<u16>, reason: &str) -> String {
-    status.map(|status| format!("{status} ")).filter(|status| !reason.starts_with(status)).unwrap_or_default()
+    status
+        .map(|status| format!("{status} "))
+        .filter(|status| !reason.trim_start_matches("HTTP ").starts_with(status))
+        .unwrap_or_default()
 }
 
 pub fn with_status(status: Option<u16>, reason: &str) -> String {

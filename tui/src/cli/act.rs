@@ -27,13 +27,16 @@ pub async fn run(
     let pace = pace.unwrap_or_default();
     check_usage(selection, &action, pace)?;
     let verb = action.verb();
-    // What can be undone, or only adds to the history, goes ahead for records that were named one by one.
-    let weighty = matches!(action, Action::Resend(_) | Action::Archive) || selection.query.is_some();
+    let summaries = select(operator, selection, &action).await?;
+    // What can be undone, adds to the history or answers a doubt goes ahead for records that were named one by one.
+    let closes_a_sure_failure =
+        action == Action::Confirm { delivered: true } && summaries.iter().any(|summary| !summary.doubtful);
+    let weighty =
+        matches!(action, Action::Resend(_) | Action::Archive) || closes_a_sure_failure || selection.query.is_some();
     let asking = weighty && !selection.yes && !selection.dry_run;
     if asking {
         require_person(verb)?;
     }
-    let summaries = select(operator, selection, &action).await?;
     if summaries.is_empty() {
         tell("No record matches, so there is nothing to do.");
         return Ok(());
@@ -56,6 +59,11 @@ pub async fn run(
         review.check_worth_starting(verb, targets.len())?;
         if asking {
             review.tell_sample(targets.len());
+            if closes_a_sure_failure {
+                tell(
+                    "The service is known to have refused this, or never got it. Confirm only what was delivered some other way: it cannot be undone.",
+                );
+            }
             ask(&question(&summaries, verb))?;
         }
     }
@@ -131,6 +139,19 @@ async fn act_on_one(
     // A dead letter's result comes at once, and whether its queue took it is what the person wants to know.
     let awaited = is_resend && (selection.wait || summary.source.is_some());
     let record = if awaited {
+        let routes = operator.routes(&operator.config().await?).await?;
+        let held = routes
+            .iter()
+            .find(|route| route.name == summary.place() && matches!(route.health.word(), "paused" | "down"));
+        if let Some(route) = held {
+            bar.suspend(|| {
+                tell(format!(
+                    "Route {} is {}, so {id} waits until it is well. See `nixie routes`.",
+                    route.name,
+                    route.health.word()
+                ))
+            });
+        }
         bar.set_prefix("Accepted, so it is safe to close this. Waiting for the result");
         operator.outcome(id).await?
     } else {
@@ -155,6 +176,7 @@ async fn act_on_one(
         _ if is_resend => format!("{id} is on its way. `nixie show {id}` has the result; --wait waits for it."),
         _ if verb == "note" => format!("The note is on the history of {id}."),
         State::Failed if verb == "confirm" => format!("{id} is failed, and safe to resend: {}", now.reason),
+        state if state.is_open() => format!("{id} is open, in the state {state}."),
         state => format!("{id} is {state}."),
     };
     if out.json { Ok(()) } else { out.line(result) }

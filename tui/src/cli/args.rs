@@ -180,6 +180,9 @@ pub struct SendArgs {
     /// Your own id, for one file. Sending it again with the same body delivers it once
     #[arg(long)]
     pub id: Option<String>,
+    /// Take each id from its file's name, without the extension
+    #[arg(long, conflicts_with = "id")]
+    pub ids_from_names: bool,
     /// UTF-8 text of up to 1 MiB. `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
@@ -380,6 +383,13 @@ pub struct ExportArgs {
 pub enum QuarantineCommand {
     /// Print one message's body
     Show { key: String },
+    /// Take one out for good. Its file is kept in the bucket, and the log says where
+    Discard {
+        key: String,
+        /// Why, for the log
+        #[arg(long, value_name = "TEXT")]
+        reason: String,
+    },
     /// Have the functions try them again
     Restore {
         #[arg(value_name = "KEY", required_unless_present = "all", conflicts_with = "all")]

@@ -15,6 +15,7 @@ use serde_json::json;
 use super::args::{CheckArgs, Global};
 use super::connect::{Need, connect};
 use super::output::{Out, read_text, tell};
+use crate::session::Session;
 
 const MATCHES_SHOWN: usize = 10;
 
@@ -27,6 +28,9 @@ pub fn init(file: &Path) -> Result<()> {
 
 fn read(file: &Path) -> Result<(String, Config)> {
     let text = read_text(file, config::MAX_BYTES)?;
+    if text.trim_start_matches('\u{feff}').trim().is_empty() {
+        bail!("{} is empty; write a route in it, or start from `nixie config init`", file.display());
+    }
     let config = Config::parse(&text).map_err(|error| {
         let lines: Vec<_> =
             error.0.iter().map(|problem| format!("\n  line {}: {}", problem.line, problem.message)).collect();
@@ -115,11 +119,22 @@ pub async fn apply(global: &Global, file: &Path, reason: &str) -> Result<()> {
             "AWS STS did not say who you are, and the config's history needs that; check the connection and try again"
         );
     }
-    let stack = &connection.session.stack;
-    tell(match connection.session.operator.apply_config(&text, &connection.principal, reason).await? {
-        (version, true) => format!("Applied version {version} to {stack}: {}.", contents(&config)),
-        (version, false) => format!("{stack} already has this config, as version {version}."),
-    });
+    let Session { stack, operator, .. } = &connection.session;
+    // A stored config that this version cannot read must still be replaceable.
+    let before = operator.stored_config().await?.parse().unwrap_or_default();
+    let (version, is_new) = operator.apply_config(&text, &connection.principal, reason).await?;
+    if !is_new {
+        tell(format!("{stack} already has this config, as version {version}."));
+        return Ok(());
+    }
+    operator.until_in_force().await;
+    tell(format!("Applied version {version} to {stack}: {}.", contents(&config)));
+    for name in before.routes.keys().filter(|name| !config.routes.contains_key(*name)) {
+        tell(format!(
+            "Route {name} is gone. `nixie config show --version {}` prints the config that had it.",
+            version - 1
+        ));
+    }
     Ok(())
 }
 

@@ -5,7 +5,8 @@ use nixie_core::dead_letter;
 use nixie_core::message::{queue_name, same_queue};
 use nixie_core::query::quote;
 use nixie_core::text::count;
-use nixie_engine::operator::{ImportProgress, Operator};
+use nixie_engine::fault::FaultKind;
+use nixie_engine::operator::{Error, ImportProgress, Operator};
 use serde_json::json;
 
 use super::args::ImportArgs;
@@ -18,6 +19,13 @@ pub async fn run(operator: &Operator, args: &ImportArgs, out: &mut Out) -> Resul
     }
     if args.return_to.as_ref().is_some_and(|queue| same_queue(queue, &args.queue)) {
         bail!("--return-to names the dead-letter queue itself; give the queue that its consumer reads");
+    }
+    if let Some(queue) = &args.return_to {
+        // It is the resend function that needs the right to this queue, so being denied proves nothing.
+        match operator.find_queue(queue).await {
+            Err(Error::Fault(fault)) if fault.kind == FaultKind::Denied => {}
+            found => drop(found.context("nothing was imported, because of --return-to")?),
+        }
     }
     let (_, info) = operator.find_queue(&args.queue).await?;
     let (name, total) = (queue_name(&info.arn), info.visible + info.hidden);

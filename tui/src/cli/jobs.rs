@@ -38,7 +38,7 @@ async fn list(operator: &Operator, out: &mut Out) -> Result<()> {
     }
     let row = |job: &JobSummary| {
         let counts = [job.total, job.succeeded, job.failed.total(), job.skipped.total()].map(thousands);
-        let why = if job.why.is_empty() { String::new() } else { format!(" ({} {})", job.state, job.why) };
+        let why = if job.why.is_empty() { String::new() } else { format!(" ({}: {})", job.state, job.why) };
         let start = [
             job.id.clone(),
             job.state.to_string(),

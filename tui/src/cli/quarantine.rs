@@ -16,6 +16,11 @@ const AT_ONCE: usize = 16;
 pub async fn run(operator: &Operator, command: Option<&QuarantineCommand>, out: &mut Out) -> Result<()> {
     match command {
         None => list(operator, out).await,
+        Some(QuarantineCommand::Discard { key, reason }) => {
+            operator.discard_quarantined(key, reason).await?;
+            tell(format!("Discarded {key}."));
+            Ok(())
+        }
         Some(QuarantineCommand::Show { key }) => {
             let kept = operator
                 .quarantined(key)

@@ -116,7 +116,10 @@ impl Review {
     /// Ends a dry run, as a failure if nothing at all would go ahead.
     pub fn conclude(&self, verb: &str) -> Result<()> {
         tell("This was a dry run: nothing was changed.");
-        if self.going == 0 { self.refuse_all(verb) } else { Ok(()) }
+        if self.going == 0 {
+            bail!("no record would go ahead, so there is nothing to {verb}");
+        }
+        Ok(())
     }
 
     /// A sample in which nothing would go ahead stops the job, unless the rest could well be different.

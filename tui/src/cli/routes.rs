@@ -14,8 +14,7 @@ pub async fn run(operator: &Operator, command: Option<&RoutesCommand>, out: &mut
     match command {
         Some(RoutesCommand::Pause(args)) => {
             operator.pause_route(&args.name, &args.reason).await?;
-            // Each instance of send looks once a second. When this returns, no new call is started.
-            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+            operator.until_in_force().await;
             tell(format!("Route {0} is paused. Its messages wait until `nixie routes resume {0}`.", args.name));
         }
         Some(RoutesCommand::Resume(args)) => {

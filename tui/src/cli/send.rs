@@ -15,10 +15,18 @@ pub async fn run(operator: &Operator, args: &SendArgs, out: &mut Out) -> Result<
     if args.id.is_some() && args.files.len() > 1 {
         bail!(Usage("--id names one message; give one file with it".into()));
     }
+    if operator.is_read_only() {
+        bail!(nixie_engine::operator::Error::ReadOnly);
+    }
     // Every file is checked before any is sent, so that after an error the same command can be run again.
     let mut messages = Vec::with_capacity(args.files.len());
     for file in &args.files {
-        let message = operator.new_message(&args.message_type, args.id.as_deref(), read_text(file, MAX_BYTES)?);
+        let name = file.file_stem().filter(|_| args.ids_from_names).map(|stem| stem.to_string_lossy());
+        let message = operator.new_message(
+            &args.message_type,
+            args.id.as_deref().or(name.as_deref()),
+            read_text(file, MAX_BYTES)?,
+        );
         messages
             .push(message.with_context(|| format!("nothing was sent, because SQS would refuse {}", file.display()))?);
     }

@@ -19,9 +19,9 @@ pub async fn run(operator: &Operator, args: &ShowArgs, out: &mut Out) -> Result<
     if args.body || args.original || args.command {
         let detail = operator.record(id).await.with_context(named)?.detail;
         let stored = match args {
-            ShowArgs { command: true, .. } => {
-                detail.command.context("this message was not made by a template; use --original")?
-            }
+            ShowArgs { command: true, .. } => detail
+                .command
+                .context("no template had rendered this message when it first failed, so it is all in --original")?,
             ShowArgs { original: true, .. } => detail.original,
             _ => detail.body,
         };

@@ -69,7 +69,8 @@ pub async fn save(path: &str, bytes: &[u8]) -> Result<String, String> {
 pub async fn edit(text: &str, extension: &str) -> Result<String, String> {
     let chosen = ["VISUAL", "EDITOR"].into_iter().filter_map(|name| std::env::var(name).ok()).find(|it| !it.is_empty());
     let editor = chosen.unwrap_or(if cfg!(windows) { "notepad" } else { "vi" }.into());
-    let words = shell_words::split(&editor).unwrap_or_default();
+    let words =
+        shell_words::split(&if cfg!(windows) { editor.replace('\\', "/") } else { editor.clone() }).unwrap_or_default();
     let (program, arguments) =
         words.split_first().ok_or(format!("cannot make sense of the editor command `{editor}`"))?;
     let edited = async {

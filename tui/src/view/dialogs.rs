@@ -34,7 +34,7 @@ pub fn menu(canvas: &mut Canvas, body: Rect, menu: &Menu) {
     let top = scrolled(0, menu.cursor, menu.items.len(), area.height.into());
     for (at, item) in menu.items.iter().enumerate().skip(top).take(area.height.into()) {
         let line = vec![
-            span(if at < 9 { format!(" {} ", at + 1) } else { "   ".into() }, theme::KEY),
+            span(if at < 9 && menu.is_numbered() { format!(" {} ", at + 1) } else { "   ".into() }, theme::KEY),
             span(cell(&text::tail(&item.label, labels), labels + 3), theme::PLAIN),
             span(head(&item.note, columns.saturating_sub(labels + 6)), theme::FAINT),
         ];

@@ -38,6 +38,7 @@ fn introduction(form: &Form, app: &App, columns: usize) -> Vec<Line> {
     let record = &form.dossier.record;
     let mut lines = at_most(2, detail::reason(&record.summary, columns));
     let fixed = form.rules().fields.iter().filter(|field| field.read_only && !form.selection.is_bulk);
+    let fixed = fixed.filter(|field| record.summary.fields.values(&field.name).next().is_some());
     let fixed: Vec<_> = fixed.map(|it| format!("{} {}", it.label(), record.summary.fields.display(&it.name))).collect();
     if !fixed.is_empty() {
         lines.push(span(head(&fixed.join(" · "), columns), theme::FAINT).into());

@@ -85,6 +85,11 @@ fn each_mistake_is_named_with_its_line_and_a_way_out() {
 }
 
 #[test]
+fn a_retention_of_zero_is_not_taken_for_no_limit() {
+    assert!(refusal("retention = \"0s\"").ends_with("to keep them for ever, leave it out"));
+}
+
+#[test]
 fn field_values_are_checked_by_type() {
     let field = |settings: &str| toml::from_str::<Field>(&format!("name = \"n\"\npath = \"/a\"\n{settings}")).unwrap();
     for (settings, good, bad) in [

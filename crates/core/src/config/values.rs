@@ -19,7 +19,12 @@ pub fn optional_duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<O
 pub fn retention<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
     match scalar(deserializer)? {
         text if text.eq_ignore_ascii_case("forever") => Ok(None),
-        text => parse_duration(&text).map(Some).map_err(D::Error::custom),
+        text => match parse_duration(&text).map_err(D::Error::custom)? {
+            Duration::ZERO => {
+                Err(D::Error::custom("this would delete each record as it closes; to keep them for ever, leave it out"))
+            }
+            length => Ok(Some(length)),
+        },
     }
 }
 

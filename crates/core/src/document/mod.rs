@@ -44,11 +44,13 @@ pub enum Format {
 }
 
 impl Format {
-    /// Judges by the first significant character alone, so malformed XML is still XML.
+    /// Judges by how the text starts, so malformed XML is still XML.
     pub fn of(text: &str) -> Self {
-        match text[bom_len(text)..].trim_start_matches(SPACE).bytes().next() {
-            Some(b'<') => Self::Xml,
-            Some(b'{' | b'[') => Self::Json,
+        match text[bom_len(text)..].trim_start_matches(SPACE).as_bytes() {
+            [b'<', ..] => Self::Xml,
+            // A SWIFT message starts with `{1:`.
+            [b'{', b'0'..=b'9', ..] => Self::Text,
+            [b'{' | b'[', ..] => Self::Json,
             _ => Self::Text,
         }
     }

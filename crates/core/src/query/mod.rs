@@ -1,13 +1,13 @@
 //! The query language: terms that must all hold. [`parse`] reads it, and this file evaluates it.
 
+mod needles;
 mod parse;
 #[cfg(test)]
 mod tests;
 
 use std::ops::RangeInclusive;
 
-use aho_corasick::AhoCorasick;
-
+use self::needles::Needles;
 pub use self::parse::{QueryError, quote};
 use crate::record::{State, Summary};
 use crate::time::Time;
@@ -41,37 +41,14 @@ enum Test {
     Route(Vec<String>),
     Source(Vec<String>),
     Cause(Vec<String>),
-    Field(String, Vec<String>),
+    /// The needles rule most records out before their fields are taken apart.
+    Field(String, Vec<String>, Needles),
     /// `None` stands for a failure with no reply.
     Status(Vec<Option<RangeInclusive<u16>>>),
     State(Vec<State>),
     Doubtful(bool),
     Since(Time),
     Until(Time),
-}
-
-/// Texts to look for, whatever their case.
-#[derive(Clone, Debug)]
-struct Needles {
-    lower: AhoCorasick,
-    /// The matcher folds only ASCII, so other needles cost a lower-cased copy of the haystack.
-    ascii: bool,
-}
-
-impl Needles {
-    fn new(texts: &[String]) -> Option<Needles> {
-        let lower =
-            AhoCorasick::builder().ascii_case_insensitive(true).build(texts.iter().map(|text| text.to_lowercase()));
-        Some(Needles { lower: lower.ok()?, ascii: texts.iter().all(|text| text.is_ascii()) })
-    }
-
-    fn found_in(&self, text: &str) -> bool {
-        if self.ascii || text.is_ascii() {
-            self.lower.is_match(text)
-        } else {
-            self.lower.is_match(&text.to_lowercase())
-        }
-    }
 }
 
 impl Query {
@@ -153,7 +130,10 @@ impl Test {
                 let texts =
                     [&*summary.reason, summary.fields.as_text(), &summary.id, &summary.message_type, summary.place()];
                 texts.into_iter().chain([summary.state.name()]).any(|text| needles.found_in(text))
-                    || summary.status.is_some_and(|status| needles.found_in(&compact_str::format_compact!("{status}")))
+                    || needles.has_number
+                        && summary
+                            .status
+                            .is_some_and(|status| needles.found_in(&compact_str::format_compact!("{status}")))
             }
             Test::Type(needles) => needles.found_in(&summary.message_type),
             Test::Reason(needles) => needles.found_in(&summary.reason),
@@ -163,7 +143,10 @@ impl Test {
             Test::Route(names) => among(summary.route.as_deref(), names),
             Test::Source(names) => among(summary.source.as_deref(), names),
             Test::Cause(causes) => causes.iter().any(|cause| **cause == *summary.cause),
-            Test::Field(name, wanted) => summary.fields.values(name).any(|value| among(Some(value), wanted)),
+            Test::Field(name, wanted, needles) => {
+                needles.found_in(summary.fields.as_text())
+                    && summary.fields.values(name).any(|value| among(Some(value), wanted))
+            }
             Test::Status(ranges) => ranges.iter().any(|range| match (range, summary.status) {
                 (Some(range), Some(status)) => range.contains(&status),
                 (range, status) => range.is_none() && status.is_none(),

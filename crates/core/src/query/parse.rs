@@ -125,7 +125,9 @@ fn test(key: Option<Value>, values: &[Value], fields: &[&str], now: Time) -> Res
         "doubtful" => Test::Doubtful(only()?.read(truth)?),
         "since" => Test::Since(only()?.read(|text| moment(text, now, false))?),
         "until" => Test::Until(only()?.read(|text| moment(text, now, true))?),
-        name if fields.iter().any(|field| field.eq_ignore_ascii_case(name)) => Test::Field(name.into(), texts()),
+        name if fields.iter().any(|field| field.eq_ignore_ascii_case(name)) => {
+            Test::Field(name.into(), texts(), needles()?)
+        }
         name => {
             let hint = suggestion(name, &[&KEYS[..], fields].concat());
             return key.read(|_| Err(format!("unknown key `{name}` (put text with a colon in quotes); {hint}")));

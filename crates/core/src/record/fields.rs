@@ -41,7 +41,15 @@ impl Fields {
     }
 
     pub fn values(&self, name: &str) -> impl Iterator<Item = &str> {
-        self.iter().find(|(each, _)| each.eq_ignore_ascii_case(name)).into_iter().flat_map(|(_, values)| values)
+        // Bytes, because a query asks this of a million records and splitting text costs several times as much.
+        let is_end = |byte: &u8| *byte == BETWEEN_FIELDS as u8;
+        let at = self
+            .names
+            .as_bytes()
+            .split(is_end)
+            .position(|each| !each.is_empty() && each.eq_ignore_ascii_case(name.as_bytes()));
+        let values = at.and_then(|at| str::from_utf8(self.values.as_bytes().split(is_end).nth(at)?).ok());
+        values.into_iter().flat_map(|values| values.split(BETWEEN_VALUES))
     }
 
     /// A field's values for a column: `17`, or `17, 18`.

@@ -69,7 +69,12 @@ impl From<minijinja::Error> for TemplateError {
             (ErrorKind::OutOfFuel, _) => "rendering takes too much work; shorten its loops or the message".to_owned(),
             (ErrorKind::UndefinedError, detail) => {
                 let detail = detail.as_deref().unwrap_or("a value is undefined");
-                format!("{detail}; add it to the message, or give it a |default(...)")
+                match detail.contains("`steps") {
+                    true => format!(
+                        "{detail}: no earlier reply gave it; correct the route, or finish by hand and confirm the record"
+                    ),
+                    false => format!("{detail}; add it to the message, or give it a |default(...)"),
+                }
             }
             (ErrorKind::InvalidOperation, Some(detail)) => detail,
             (kind, Some(detail)) => format!("{kind}: {detail}"),

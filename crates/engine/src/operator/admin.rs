@@ -57,6 +57,11 @@ impl Operator {
         Ok(self.writer()?.apply_config(text, &act).await?)
     }
 
+    /// Returns when every running function will see a config or a pause that has just been written.
+    pub async fn until_in_force(&self) {
+        tokio::time::sleep(crate::config_cache::MAX_AGE).await;
+    }
+
     /// Actions on the config, routes, jobs and the quarantine, newest first.
     pub async fn log(&self, limit: usize) -> Result<Vec<LogEntry>> {
         let (mut entries, configs) = futures::try_join!(self.store.log(limit), self.store.config_history(limit))?;
@@ -101,6 +106,11 @@ impl Operator {
 
     pub async fn restore_quarantined(&self, key: &str, reason: &str) -> Result<()> {
         self.command(Request::RestoreQuarantined { key: key.into() }, reason).await.map(drop)
+    }
+
+    /// Takes it out of quarantine for good. Its file is kept, under `bodies/discarded/`.
+    pub async fn discard_quarantined(&self, key: &str, reason: &str) -> Result<()> {
+        self.command(Request::DiscardQuarantined { key: key.into() }, reason).await.map(drop)
     }
 
     /// Has each function try its own permissions and secrets.

@@ -61,13 +61,21 @@ impl Operator {
     }
 }
 
+fn in_lots(pages: Summaries) -> Summaries {
+    let lots = |page: Vec<Summary>| futures::stream::iter(page).chunks(Feed::LOT).map(Ok::<_, super::Error>);
+    pages.map_ok(lots).try_flatten().boxed()
+}
+
 impl Feed {
+    /// The most summaries in one part of the full read: few enough that a client takes them in between two keys.
+    pub const LOT: usize = 500;
+
     /// Waits for the next update. After an error, calling it again carries on. It must not be cancelled and resumed.
     pub async fn next(&mut self) -> Result<Update> {
         if !self.complete {
             let store = &self.operator.store;
             let all_shards =
-                || (0..keys::SHARDS).map(|shard| shard_pages(store, shard_range(true, shard, None))).collect();
+                || (0..keys::SHARDS).map(|shard| in_lots(shard_pages(store, shard_range(true, shard, None)))).collect();
             let load = self.load.get_or_insert_with(all_shards);
             match tokio::time::timeout_at(self.next_poll, load.try_next()).await {
                 Ok(Ok(Some(summaries))) => return Ok(Update::Loaded(self.seen(summaries))),

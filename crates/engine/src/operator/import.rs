@@ -12,9 +12,11 @@ use nixie_core::content::Content;
 use nixie_core::message::{QueueName, Received};
 use parking_lot::Mutex;
 
-use super::{Operator, Result, STAGED, invalid};
+use super::{Operator, Result, invalid};
 use crate::ports::QueueInfo;
 
+/// For a batch too large for its command. Unlike a staged edit it is the only copy, so it must never expire.
+pub(crate) const FOLDER: &str = "imports/";
 const RECEIVERS: usize = 16;
 /// After an interruption, the messages that were in hand come back this soon.
 const HIDE_FOR: Duration = Duration::from_secs(20);
@@ -112,7 +114,7 @@ impl Operator {
             let messages = if json.len() <= INLINE_BYTES {
                 Content::Text(json)
             } else {
-                Content::Stored(self.store.put_in(STAGED, &json).await?)
+                Content::Stored(self.store.put_in(&format!("{FOLDER}{}", self.ports().clock.new_id()), &json).await?)
             };
             let command = self
                 .submit(Request::ImportMessages { messages, return_to: return_to.map(str::to_owned) }, reason)

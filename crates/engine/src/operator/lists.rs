@@ -3,7 +3,7 @@
 use std::collections::{BinaryHeap, HashMap};
 
 use futures::stream::BoxStream;
-use futures::{Stream, StreamExt, TryStreamExt, stream};
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
 use nixie_core::query::Query;
 use nixie_core::record::Summary;
 use nixie_core::time::Time;
@@ -149,22 +149,27 @@ fn merged(shards: Vec<Summaries>) -> impl Stream<Item = Result<Vec<Summary>>> {
     let drained = (0..shards.len()).collect();
     let shards = shards.into_iter().map(|pages| (pages, Vec::new().into_iter())).collect();
     stream::try_unfold(Merge { shards, heads: BinaryHeap::new(), drained }, |mut merge| async move {
-        while let Some(at) = merge.drained.pop() {
-            let (pages, page) = &mut merge.shards[at];
-            if let Some(next) = pages.try_next().await? {
-                match next.first() {
-                    Some(head) => merge.heads.push((head.changed_at, at)),
-                    None => merge.drained.push(at),
-                }
-                *page = next.into_iter();
-            }
-        }
         let mut batch = Vec::new();
-        while merge.drained.is_empty() && batch.len() < BATCH {
-            let Some((_, at)) = merge.heads.pop() else { break };
-            let page = &mut merge.shards[at].1;
-            batch.extend(page.next());
-            match page.as_slice().first() {
+        while batch.len() < BATCH {
+            let at = match merge.drained.last() {
+                None => {
+                    let Some((_, at)) = merge.heads.pop() else { break };
+                    batch.extend(merge.shards[at].1.next());
+                    at
+                }
+                Some(&at) => {
+                    let next = merge.shards[at].0.try_next();
+                    // What is in hand is not held back for the network.
+                    let Some(next) = (if batch.is_empty() { Some(next.await) } else { next.now_or_never() }) else {
+                        break;
+                    };
+                    merge.drained.pop();
+                    let Some(page) = next? else { continue };
+                    merge.shards[at].1 = page.into_iter();
+                    at
+                }
+            };
+            match merge.shards[at].1.as_slice().first() {
                 Some(head) => merge.heads.push((head.changed_at, at)),
                 None => merge.drained.push(at),
             }

@@ -23,6 +23,7 @@ pub use self::actions::Preview;
 pub use self::admin::{AccessReport, RouteStatus};
 pub use self::dossier::Dossier;
 pub use self::feed::{Feed, Update};
+pub(crate) use self::import::FOLDER as IMPORTS;
 pub use self::import::{ImportProgress, Imported};
 pub use self::jobs::in_sending_order;
 pub use self::lists::{Found, Summaries};

@@ -64,6 +64,29 @@ impl Work<'_> {
         let kept: Vec<_> = stream::iter(0..letters.len()).map(keep).buffer_unordered(16).collect().await;
         kept.into_iter().collect::<Result<()>>()?;
         self.store.put("the receipt", &[self.store.receipt_put(&act.command, None)]).await?;
+        match messages.reference().key.filter(|key| key.starts_with(crate::operator::IMPORTS)) {
+            Some(key) => Ok(self.store.delete_blob(&key).await?),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) async fn discard_quarantined(&self, key: &str, act: &Act) -> Result<(), Halt> {
+        let kept_at = key.strip_prefix(quarantine::FOLDER).map(|name| format!("bodies/discarded/{name}"));
+        let found = match kept_at.filter(|_| key.len() < 100) {
+            // A command that comes back after the delete finds its own copy.
+            Some(kept_at) => {
+                self.store.blob(key).await?.or(self.store.blob(&kept_at).await?).map(|text| (kept_at, text))
+            }
+            None => None,
+        };
+        let Some((kept_at, text)) = found else {
+            return self.refuse(act, Refusal::Invalid("it is not in quarantine".into())).await;
+        };
+        self.store.put_blob(&kept_at, &text).await?;
+        self.store.delete_blob(key).await?;
+        self.store
+            .put("the log", &self.store.logged(format!("discarded {key}, which is kept as {kept_at}"), act))
+            .await?;
         Ok(())
     }
 

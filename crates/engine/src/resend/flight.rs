@@ -37,6 +37,7 @@ impl Work<'_> {
         for (at, flight) in job.work.in_flight.iter().enumerate() {
             let record = records.remove(&flight.target.id);
             let summary = record.as_ref().and_then(|record| record.as_ref().ok()).map(|record| &record.value.summary);
+            job.summary.returns |= summary.is_some_and(|summary| summary.source.is_some());
             let group = summary
                 .and_then(|summary| Some(digest(&[summary.place(), &summary.fifo.as_ref()?.group])[..16].to_owned()));
             let group = group.filter(|_| matches!(job.work.action, Action::Resend(_)));

@@ -85,7 +85,10 @@ impl Stage for ResendStage {
 
     async fn handle(&self, invocation: &Invocation, received: &Received) -> Result<(), Halt> {
         let command = read_command(received)?;
-        let (work, receipt) = futures::try_join!(self.work(invocation), invocation.store.receipt(&command.id))?;
+        // For a record, a receipt that is there after all only makes the write fail, and the command come back.
+        let is_fresh = received.receive_count == 1 && matches!(command.request, Request::OnRecord { .. });
+        let receipt = async { if is_fresh { Ok(None) } else { invocation.store.receipt(&command.id).await } };
+        let (work, receipt) = futures::try_join!(self.work(invocation), receipt)?;
         work.obey(&command, received, receipt).await
     }
 }
@@ -125,6 +128,7 @@ impl Work<'_> {
             Request::PauseRoute { route } => self.switch_route(route, true, &act).await,
             Request::ResumeRoute { route } => self.switch_route(route, false, &act).await,
             Request::ImportMessages { messages, return_to } => self.import(messages, return_to.as_deref(), &act).await,
+            Request::DiscardQuarantined { key } => self.discard_quarantined(key, &act).await,
             Request::RestoreQuarantined { key } => self.restore_quarantined(key, &act).await,
         }
     }

@@ -1,17 +1,15 @@
 //! This instance's view of the routes' health, and its changes to it.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use nixie_core::config::Route;
 use nixie_core::health::{Admission, Health, Trouble, TroubleKind};
 use nixie_core::time::Time;
 use parking_lot::Mutex;
 
+use crate::config_cache::MAX_AGE;
 use crate::fault::Result;
 use crate::store::{RACES, Stamped, Store};
-
-const MAX_AGE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Breakers {

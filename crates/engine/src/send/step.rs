@@ -215,8 +215,10 @@ impl Delivery<'_> {
         if outcome == Outcome::Delivered {
             let found = step.keep.iter().filter_map(|(name, path)| Some((name.clone(), reading.value(path)?)));
             // Kept values go on the record, so one that echoes a credential counts as unread.
-            let (kept, unusable): (BTreeMap<_, _>, _) =
-                found.partition(|(_, value)| value.len() <= MAX_KEPT_VALUE_BYTES && redactor.text(value) == *value);
+            let (kept, unusable): (BTreeMap<_, _>, _) = found.partition(|(_, value)| {
+                serde_json::to_string(value).is_ok_and(|json| json.len() <= MAX_KEPT_VALUE_BYTES + 2)
+                    && redactor.text(value) == *value
+            });
             let progress = &mut self.entry.value.progress;
             if !unusable.is_empty() || (!step.keep.is_empty() && !reading.is_readable()) {
                 progress.unread.push(step.name.clone());

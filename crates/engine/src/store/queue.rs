@@ -59,16 +59,21 @@ impl Store {
         self.retry.step(&format!("look at the queue {}", queue_name(url)), || self.ports.queues.describe(url)).await
     }
 
-    /// Finds someone else's queue by URL, ARN or name, and gives its URL.
-    pub async fn find_queue(&self, queue: &str) -> Result<(String, QueueInfo)> {
+    /// The URL of someone else's queue, given its URL, ARN or name.
+    pub fn url_of_other(&self, queue: &str) -> Result<String> {
         let wanted = QueueName::parse(queue).map_err(Fault::invalid)?;
         let url = self.ports.urls.url_of(&wanted);
         // nixie's own queues trust what is on them, so nothing may be moved in or out of one by hand.
         if self.ports.urls.is_own(&url) {
             return Err(Fault::invalid(format!("{} is one of nixie's own queues; name another", wanted.name)));
         }
+        Ok(url)
+    }
+
+    pub async fn find_queue(&self, queue: &str) -> Result<(String, QueueInfo)> {
+        let url = self.url_of_other(queue)?;
         let info = self.describe_queue(&url).await?;
-        if !QueueName::parse(&info.arn).is_ok_and(|found| found.agrees_with(&wanted)) {
+        if !nixie_core::message::same_queue(&info.arn, queue) {
             return Err(Fault::new(
                 FaultKind::Missing,
                 format!("{queue} is in another region; use a nixie stack there"),

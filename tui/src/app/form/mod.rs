@@ -282,7 +282,11 @@ impl Form {
         let mut attempts = Vec::new();
         for entry in history.iter().rev() {
             if matches!(entry.kind, HistoryKind::Failed | HistoryKind::Unknown | HistoryKind::NotReturned) {
-                attempts.push(Attempt { values: values.join(" · "), status: entry.status, said: &entry.detail });
+                attempts.push(Attempt {
+                    values: values.iter().filter(|value| !value.is_empty()).cloned().collect::<Vec<_>>().join(" · "),
+                    status: entry.status,
+                    said: &entry.detail,
+                });
             }
             for change in entry.revision.iter().flat_map(|revision| &revision.fields) {
                 if let Some(field) = self.editable.iter().position(|(field, _)| field.name == change.field) {

@@ -27,7 +27,8 @@ pub struct Mapping {
     pub enabled: bool,
     pub reports_failures: bool,
     pub filtered: bool,
-    pub attached: Option<QueueInfo>,
+    /// Someone else's queue, which the administrator's policy may not reach.
+    pub attached: Option<Result<QueueInfo, String>>,
 }
 
 #[derive(Debug, Serialize)]
@@ -89,15 +90,29 @@ pub fn of_function(function: &Function) -> Vec<Finding> {
         ];
         let subject = format!("mapping of {} to {}", mapping.queue, function.stage.as_str());
         findings.extend(judge(&subject, checks, "is enabled, reports failures and has no filter".into()));
-        findings.extend(mapping.attached.iter().flat_map(|queue| of_queue(queue, function.timeout, false)));
+        match &mapping.attached {
+            Some(Ok(queue)) => findings.extend(of_queue(queue, function.timeout, false)),
+            Some(Err(why)) => {
+                let fix = "run this with sqs:GetQueueAttributes on that queue";
+                findings.push(Finding::problem(
+                    &format!("queue {}", mapping.queue),
+                    format!("was not checked: {why}"),
+                    fix,
+                ));
+            }
+            None => {}
+        }
     }
     findings
 }
 
 fn of_queue(queue: &QueueInfo, timeout: Duration, own: bool) -> Vec<Finding> {
     let name = queue_name(&queue.arn);
-    let set =
-        |attribute: String| format!("aws sqs set-queue-attributes --queue-url URL_OF_{name} --attributes {attribute}");
+    let set = |attribute: String| {
+        format!(
+            "aws sqs set-queue-attributes --queue-url \"$(aws sqs get-queue-url --queue-name {name} --output text)\" --attributes {attribute}"
+        )
+    };
     let (kept, hidden, runs) = (short_duration(queue.retention), queue.visibility.as_secs(), timeout.as_secs());
     let checks = vec![
         (
@@ -167,7 +182,7 @@ pub fn of_quarantine(messages: usize) -> Finding {
         _ => Finding::problem(
             "the quarantine",
             format!("holds {}", count(messages, "message")),
-            "see `nixie quarantine`, then `nixie quarantine restore --all`",
+            "see `nixie quarantine`, then restore or discard each",
         ),
     }
 }

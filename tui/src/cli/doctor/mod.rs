@@ -50,7 +50,7 @@ pub async fn run(connection: &Connection, out: &mut Out) -> Result<()> {
             None => out.line(format!("ok       {} {}", finding.subject, finding.fact))?,
             Some(fix) => {
                 out.line(format!("PROBLEM  {} {}", finding.subject, finding.fact))?;
-                out.line(format!("         Fix: {fix}."))?;
+                out.line(format!("         Fix: {fix}"))?;
             }
         }
     }
@@ -90,8 +90,7 @@ async fn describe(connection: &Connection, stage: StageName, output: &str) -> Re
 async fn mapping(operator: &Operator, function: &Function, listed: EventSourceMappingConfiguration) -> Mapping {
     let arn = listed.event_source_arn().unwrap_or_default();
     let own = same_queue(arn, &function.queue.arn);
-    // An attached queue is someone else's, and the administrator's policy may not reach it.
-    let attached = if own || QueueName::parse(arn).is_err() { None } else { operator.find_queue(arn).await.ok() };
+    let attached = if own || QueueName::parse(arn).is_err() { None } else { Some(operator.find_queue(arn).await) };
     Mapping {
         id: listed.uuid().unwrap_or_default().into(),
         queue: queue_name(arn).into(),
@@ -99,6 +98,6 @@ async fn mapping(operator: &Operator, function: &Function, listed: EventSourceMa
         enabled: matches!(listed.state(), Some("Enabled" | "Enabling" | "Creating" | "Updating")),
         reports_failures: listed.function_response_types().contains(&FunctionResponseType::ReportBatchItemFailures),
         filtered: listed.filter_criteria().is_some_and(|criteria| !criteria.filters().is_empty()),
-        attached: attached.map(|(_, info)| info),
+        attached: attached.map(|found| found.map(|(_, info)| info).map_err(|error| error.to_string())),
     }
 }
