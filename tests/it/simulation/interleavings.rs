@@ -211,7 +211,8 @@ async fn a_late_copy_of_a_mark_whose_body_was_purged_raises_no_alarm() {
     world.act("m", Action::Archive).await.unwrap();
     world.stack.queues.place(url, mark, HOUR).unwrap();
     world.settle().await;
-    assert_eq!((world.stack.blobs.0.lock().len(), world.list("state:any").await.len()), (0, 0));
+    assert_eq!(world.list("state:any").await, []);
+    assert!(world.stack.blobs.0.lock().is_empty());
 }
 
 #[tokio::test(start_paused = true)]

@@ -2,7 +2,8 @@
 //!
 //! - [`story`] is one run, in the [`weather`] of its seed. Its cast is the [`producer`], the [`people`], the functions
 //!   under [`lambda`], the [`partner`]'s service, and an administrator who changes the [`routes`].
-//! - All of them reach AWS through a faulty [`wire`]. The [`journal`] notes what really happened, and [`check`] judges it.
+//! - All of them reach AWS through a faulty [`wire`]. The [`journal`] notes what really happened, and [`check`]
+//!   judges it.
 //! - [`report`] says what went wrong, and which of the interesting states were reached.
 //!
 //! It needs nothing but the core and the engine, so that `make simulate` can build it optimised without the AWS SDK.

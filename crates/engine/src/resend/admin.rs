@@ -101,8 +101,8 @@ impl Work<'_> {
             }
             other => other?,
         }
-        // Logged first: once it has left the quarantine, a second try could only refuse. If the delete fails instead, it
-        // is listed still, and restoring it again changes nothing.
+        // Logged first: once it has left the quarantine, a second try could only refuse. If the delete fails instead,
+        // it is listed still, and restoring it again changes nothing.
         if !self.store.put("the log", &self.store.logged(format!("restored {key}"), act)).await? {
             return Err(raced());
         }

@@ -384,7 +384,7 @@ impl<'a> Delivery<'a> {
         let Some(step) = self.claimed.clone().filter(|step| self.entry.value.progress.done.contains_key(step)) else {
             return Ok(());
         };
-        // A write whose reply was lost looks like a lost claim too, and then another copy is carrying the message on.
+        // A write whose reply was lost looks like a lost claim too, while another copy carries the message on.
         let theirs = self.store.entry(&self.parcel.id, self.parcel.generation).await?;
         if !theirs.is_some_and(|theirs| theirs.value.ended_unknown_at(&step)) {
             return Ok(());

@@ -1,6 +1,7 @@
 //! Judges a finished run from outside: by what the service received, what people asked for, and what is stored.
 //!
-//! [`posts`] holds the calls to the promises, [`records`] the records, [`history`] the audit trail and [`jobs`] bulk work.
+//! [`posts`] holds the calls to the promises, [`records`] the records, [`history`] the audit trail and [`jobs`] bulk
+//! work.
 
 mod history;
 mod jobs;
