@@ -231,6 +231,17 @@ mod tests {
     use crate::content::Bytes;
 
     #[test]
+    fn a_step_that_is_adopted_keeps_the_fact_that_its_reply_was_unread() {
+        let done = [("a".to_owned(), BTreeMap::new())].into();
+        let late = Progress { done, unread: vec!["a".into()], ..Progress::default() };
+        let mut progress = Progress::default();
+        for step in ["a", "a", "b"] {
+            progress.adopt(&late, step);
+        }
+        assert_eq!(progress, late);
+    }
+
+    #[test]
     fn a_long_attempt_keeps_its_first_and_latest_calls_and_one_whole_reply() {
         let mut calls = Calls::default();
         for at in 0..100 {
