@@ -37,8 +37,10 @@ pub struct Letter {
     /// The service rejects it until a person changes its record number.
     pub taken: bool,
     pub padding: usize,
-    /// More than one copy of it was delivered, or it could come again after an ending that the ledger lacks.
+    /// More than one copy of it was delivered.
     pub copied: bool,
+    /// Its ending was reported while the ledger could not be written, which only an unclaimed call may do.
+    pub unfenced: bool,
     /// Send has told capture that the service accepted it.
     pub reported_delivered: bool,
 }

@@ -50,6 +50,7 @@ fn write(scene: &Scene, first: usize) -> Letter {
         taken: chance.hits(scene.weather.taken),
         padding: 0,
         copied: false,
+        unfenced: false,
         reported_delivered: false,
     };
     if !letter.message_type().is_empty() && chance.hits(0.7) {

@@ -68,8 +68,10 @@ impl Case<'_> {
     /// Then a second copy, or a route that has stopped being idempotent, cannot know of that call. All that is promised
     /// of it is its key.
     fn is_excused(&self, post: &Post) -> bool {
-        let unknowable = self.letter.copied || self.journal.changed_types.contains(self.letter.message_type());
-        unknowable && self.is_unclaimed(post) && post.key == self.posts[0].key
+        let (letter, first) = (self.letter, &self.posts[0]);
+        let unknowable = letter.copied || self.journal.changed_types.contains(letter.message_type());
+        let untraced = letter.unfenced && self.is_unclaimed(first);
+        post.key == first.key && (untraced || (self.is_unclaimed(post) && (unknowable || letter.unfenced)))
     }
 
     fn name(&self) -> String {

@@ -77,7 +77,7 @@ fn note_mark(scene: &Scene, journal: &mut Journal, mark: &Mark) {
         mark.generation,
     );
     let letter = &mut journal.letters[number];
-    letter.copied |= scene.stack.table.get(&key).now_or_never().unwrap().unwrap().is_none();
+    letter.unfenced |= scene.stack.table.get(&key).now_or_never().unwrap().unwrap().is_none();
     letter.reported_delivered |= mark.ending.verdict == Verdict::Delivered;
 }
 
