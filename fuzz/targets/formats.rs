@@ -22,19 +22,13 @@ fn round_trip<T: Serialize + DeserializeOwned>(text: &str) {
     assert!(again == written || written.contains("\"rate\":"), "{written} became {again}");
 }
 
+macro_rules! round_trip_each {
+    ($text:expr, $($format:ty),*) => { $(round_trip::<$format>($text);)* };
+}
+
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    round_trip::<Summary>(text);
-    round_trip::<Detail>(text);
-    round_trip::<HistoryEntry>(text);
-    round_trip::<Entry>(text);
-    round_trip::<JobSummary>(text);
-    round_trip::<JobWork>(text);
-    round_trip::<Health>(text);
-    round_trip::<Gate>(text);
-    round_trip::<Receipt>(text);
-    round_trip::<LogEntry>(text);
-    round_trip::<Command>(text);
-    round_trip::<Ticket>(text);
+    round_trip_each!(text, Summary, Detail, HistoryEntry, Entry, JobSummary, JobWork);
+    round_trip_each!(text, Health, Gate, Receipt, LogEntry, Command, Ticket);
     if let Ok(mark) = Mark::read(&Message::new(text)) {
         assert_eq!(Mark::read(&mark.clone().into_message()), Ok(mark));
     }
