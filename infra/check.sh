@@ -26,11 +26,11 @@ for part; do
       run "$tools/checkov/bin/checkov" --skip-download --quiet --compact --framework cloudformation \
         --file "${templates[@]}"
       ;;
-    shell) run shellcheck --external-sources --source-path=SCRIPTDIR .ci/run infra/*.sh infra/local/*.sh ;;
+    shell) run shellcheck --external-sources --source-path=SCRIPTDIR .ci/run fuzz/*.sh infra/*.sh infra/local/*.sh ;;
     python)
-      run ruff format --check infra
-      run ruff check infra
-      run mypy --config-file infra/mypy.ini --python-executable "$tools/stack/bin/python" infra/local
+      run ruff format --check --config infra/ruff.toml infra examples tests/bench
+      run ruff check --config infra/ruff.toml infra examples tests/bench
+      run mypy --config-file infra/mypy.ini --python-executable "$tools/stack/bin/python" infra/local examples tests/bench/peers
       ;;
     *) die "There is no check called $part." ;;
   esac

@@ -85,7 +85,9 @@ def serve(handler: Handler) -> None:
         invocation = api.getresponse()
         deadline_ms = int(invocation.headers["Lambda-Runtime-Deadline-Ms"])
         answer = process_partial_response(json.load(invocation), handler, processor, context)
-        api.request("POST", f"{path}/{invocation.headers['Lambda-Runtime-Aws-Request-Id']}/response", json.dumps(answer))
+        api.request(
+            "POST", f"{path}/{invocation.headers['Lambda-Runtime-Aws-Request-Id']}/response", json.dumps(answer)
+        )
         api.getresponse().read()
 
 

@@ -72,7 +72,7 @@ impl Story {
         let length = scene.chance.length(MINUTE, MINUTE * 3);
         let (until, mut next_sweep) = (scene.now() + length, scene.now());
         self.cast.spawn(produce(scene.clone(), messages, length));
-        for name in ["ada", "ben"] {
+        for name in ["day", "night"] {
             self.cast.spawn(Person::new(&scene, name).work(until));
         }
         while scene.now() < until {

@@ -146,7 +146,7 @@ pub enum ConfigCommand {
     },
     /// Validate a file. Needs no AWS
     Check(CheckArgs),
-    /// Store a file. Running functions pick it up within 10 seconds
+    /// Store a file, and return when running functions have it
     Apply {
         file: PathBuf,
         /// Why, for the log
