@@ -18,7 +18,7 @@ infra/tools.sh deploy
 export PATH=$tools/deploy/bin:$PATH SAM_CLI_TELEMETRY=0
 
 say "Building nixie, and checking $config"
-cargo build --workspace
+cargo build --workspace --bin nixie
 "$target/debug/nixie" config check "$config"
 
 say "Building the functions for $architecture"

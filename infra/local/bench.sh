@@ -7,7 +7,7 @@ need_rust
 [[ -d /proc/self/task ]] || die "The benchmarks read CPU time and memory from /proc, so they need Linux."
 infra/tools.sh stack bench node-peers dynoxide-release
 say "Building nixie and the benchmarks for release"
-cargo build --workspace --release --bins --bench speed
+build_programs --release --bench speed
 start_private_stack bench release
 
 port=$("$python" infra/local/port.py auto)

@@ -10,7 +10,7 @@ refuse_if_running "$NIXIE_LOCAL_DIR"
 # Before the build, so that nobody waits minutes to hear that the port is busy.
 "$python" infra/local/port.py "${NIXIE_LOCAL_PORT:-4566}" >/dev/null
 say "Building nixie for release (several minutes the first time)"
-cargo build --workspace --release
+build_programs --release
 for function in send capture resend; do
   mkdir -p "target/lambda/$function"
   cp -f "$NIXIE_LOCAL_BIN/$function" "target/lambda/$function/bootstrap"
