@@ -30,5 +30,5 @@ cargo_for_tests() {
   cargo "$command" --workspace ${NIXIE_CORPUS:+--features nixie-core/corpus,nixie-tests/corpus} "$@"
 }
 
-# build_programs [--release]: with --workspace, so that the dependencies are the ones that the tests use.
+# build_programs CARGO_OPTION...: with --workspace, so that the dependencies are the ones that the tests use.
 build_programs() { cargo build --workspace --bin={send,capture,resend,nixie,nixie-sample} "$@"; }

@@ -8,7 +8,7 @@ need_rust
 # Before the build, so that nobody waits minutes to hear that the port is busy.
 "$python" infra/local/port.py "${NIXIE_LOCAL_PORT:-auto}" >/dev/null
 say "Building nixie (several minutes the first time)"
-build_programs
+build_programs --profile dev
 start_private_stack demo
 
 say "Starting the sample partner, and sending it messages"
