@@ -3,9 +3,10 @@
 use std::{collections::HashMap, fmt::Write};
 
 use super::{
-    Format, clip, escape,
+    Format, escape,
     tree::{Kind, NodeId, Tree},
 };
+use crate::text::clip;
 
 /// Endings of names whose values tell one record from the next, best first.
 const IDENTIFYING_ENDINGS: [&str; 10] = ["id", "key", "name", "code", "number", "sku", "ref", "lang", "type", "system"];

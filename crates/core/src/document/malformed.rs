@@ -1,4 +1,5 @@
-use super::{Format, bom_len, clip};
+use super::{Format, bom_len};
+use crate::text::clip;
 
 /// Why a text cannot be read as XML or JSON, and where.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -19,7 +20,13 @@ impl Malformed {
         let before = &text[bom_len(text).min(offset)..offset];
         let line_start = before.rfind(['\r', '\n']).map_or(0, |at| at + 1);
         let column = before[line_start..].chars().count() + 1;
-        Self { format, cause: clip(cause.as_ref(), 300), offset, line: line_ends(text, 0..offset) + 1, column }
+        Self {
+            format,
+            cause: clip(cause.as_ref(), 300).into_owned(),
+            offset,
+            line: line_ends(text, 0..offset) + 1,
+            column,
+        }
     }
 }
 

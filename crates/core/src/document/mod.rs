@@ -117,12 +117,3 @@ impl<'a> Document<'a> {
 fn bom_len(text: &str) -> usize {
     if text.starts_with(BOM) { BOM.len_utf8() } else { 0 }
 }
-
-/// Shortens text for a message or a label.
-pub(crate) fn clip(text: &str, max_bytes: usize) -> String {
-    if text.len() <= max_bytes {
-        text.to_owned()
-    } else {
-        format!("{}…", &text[..text.floor_char_boundary(max_bytes)])
-    }
-}

@@ -19,7 +19,8 @@ use std::{fmt, sync::LazyLock};
 use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, syntax::SyntaxConfig};
 use serde::{Deserialize, Serialize};
 
-use crate::document::{Format, clip, tree::Tree};
+use crate::document::{Format, tree::Tree};
+use crate::text::clip;
 
 pub const MAX_OUTPUT_BYTES: usize = 1 << 20;
 /// One unit pays for an instruction or for 64 bytes, so this bounds memory as well as time.
@@ -64,7 +65,7 @@ impl fmt::Display for TemplateError {
 
 impl From<minijinja::Error> for TemplateError {
     fn from(error: minijinja::Error) -> Self {
-        let detail = error.detail().map(|detail| clip(detail, 300));
+        let detail = error.detail().map(|detail| clip(detail, 300).into_owned());
         let cause = match (error.kind(), detail) {
             (ErrorKind::OutOfFuel, _) => "rendering takes too much work; shorten its loops or the message".to_owned(),
             (ErrorKind::UndefinedError, detail) => {

@@ -8,7 +8,7 @@ use minijinja::{
 };
 
 use super::refusal;
-use crate::document::clip;
+use crate::text::clip;
 
 #[derive(Debug)]
 pub(super) struct Exact {

@@ -1,7 +1,8 @@
 use std::fmt::Write;
 
 use super::Edit;
-use crate::document::{Malformed, Match, SelectError, clip};
+use crate::document::{Malformed, Match, SelectError};
+use crate::text::clip;
 
 const MATCHES_LISTED: usize = 10;
 

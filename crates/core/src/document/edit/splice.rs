@@ -3,10 +3,8 @@
 use std::{collections::BTreeMap, ops::Range};
 
 use super::{Edit, EditError};
-use crate::document::{
-    clip,
-    tree::{Kind, Tree},
-};
+use crate::document::tree::{Kind, Tree};
+use crate::text::clip;
 
 pub(super) struct Splice<'e> {
     pub edit: &'e Edit,
