@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use crate::command::{Place, Setting};
 use crate::config::{EditPolicy, Field, RepairRules};
-use crate::document::{self, Document, Edit, Path, ValueKind};
+use crate::document::{Document, Edit, Path, ValueKind};
 use crate::message::check_body;
-use crate::record::FieldChange;
+use crate::record::{FieldChange, Fields};
 use crate::text::{clip, suggestion};
 
 const MAX_SETTINGS: usize = 100;
@@ -16,7 +16,8 @@ const MAX_SHOWN_BYTES: usize = 200;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Repaired {
     pub body: String,
-    pub fields: Vec<FieldChange>,
+    pub changes: Vec<FieldChange>,
+    pub fields: Fields,
 }
 
 /// Sets fields and paths in `body`.
@@ -47,18 +48,16 @@ pub fn set(body: &str, settings: &[Setting], all_matches: bool, rules: RepairRul
             changes.push(FieldChange { field: name, before: shown(&old), after: shown(&[&setting.value]) });
         }
     }
-    let after = document::apply(body, &edits).map_err(|error| error.to_string())?;
+    let after = before.apply(&edits).map_err(|error| error.to_string())?;
     // A path can reach a field without naming it, by setting something that contains it.
-    changed_fields(Some(&before), &after, rules.fields)?;
-    finish(after, changes)
+    Ok(Repaired { changes, ..checked(Some(&before), after, rules.fields)? })
 }
 
 /// Puts `new_body` in place of `body`.
 pub fn replace(body: &str, new_body: String, rules: RepairRules) -> Result<Repaired, String> {
     forbid_if(rules.edit == EditPolicy::None, NO_EDITS)?;
     forbid_if(rules.edit == EditPolicy::Fields, FIELDS_ONLY)?;
-    let changes = changed_fields(Document::parse(body).ok().as_ref(), &new_body, rules.fields)?;
-    finish(new_body, changes)
+    checked(Document::parse(body).ok().as_ref(), new_body, rules.fields)
 }
 
 const NO_EDITS: &str = "the config allows no edits to this message; resend it unchanged or archive it";
@@ -72,9 +71,14 @@ fn read_only(field: &Field) -> String {
     format!("{} is read-only; leave it as it is", field.label())
 }
 
-fn finish(body: String, fields: Vec<FieldChange>) -> Result<Repaired, String> {
+fn checked(before: Option<&Document>, body: String, fields: &[Field]) -> Result<Repaired, String> {
+    let (changes, fields) = match (Document::parse(&body), before) {
+        (Ok(after), _) => (changed_fields(before, &after, fields)?, Fields::within(&after, fields)),
+        (Err(malformed), Some(_)) => return Err(format!("the edit breaks the document: {malformed}")),
+        (Err(_), None) => Default::default(),
+    };
     check_body(&body).map_err(|why| format!("the edited message cannot be sent: {why}"))?;
-    Ok(Repaired { body, fields })
+    Ok(Repaired { body, changes, fields })
 }
 
 fn named<'a>(name: &str, fields: &'a [Field]) -> Result<&'a Field, String> {
@@ -98,12 +102,7 @@ fn field_at<'a>(document: &Document, path: &Path, fields: &'a [Field]) -> Option
 }
 
 /// The fields whose values differ, if each was free to change and its new values fit.
-fn changed_fields(before: Option<&Document>, after: &str, fields: &[Field]) -> Result<Vec<FieldChange>, String> {
-    let after = match (Document::parse(after), before) {
-        (Ok(after), _) => after,
-        (Err(malformed), Some(_)) => return Err(format!("the edit breaks the document: {malformed}")),
-        (Err(_), None) => return Ok(Vec::new()),
-    };
+fn changed_fields(before: Option<&Document>, after: &Document, fields: &[Field]) -> Result<Vec<FieldChange>, String> {
     let mut changes = Vec::new();
     for field in fields {
         let old = before.map(|before| before.values(&field.path)).unwrap_or_default();
@@ -174,7 +173,7 @@ mod tests {
         assert!(whole(BODY.replace("S1", "S2")).unwrap_err().contains("read-only"));
         assert!(whole(BODY.replace("'2'", "'two'")).unwrap_err().contains("whole number"));
         assert!(whole(BODY.replace("</a>", "")).unwrap_err().contains("breaks the document"));
-        let changed = whole(BODY.replace("'2'", "'3'")).unwrap().fields;
+        let changed = whole(BODY.replace("'2'", "'3'")).unwrap().changes;
         assert_eq!(changed, [FieldChange { field: "number".into(), before: "1, 2".into(), after: "1, 3".into() }]);
     }
 }

@@ -5,7 +5,7 @@ use nixie_core::config::{Config, RepairRules};
 use nixie_core::content::{Content, Stored};
 use nixie_core::dead_letter::Origin;
 use nixie_core::message::{MAX_BYTES, Message};
-use nixie_core::record::{Act, Event, Fields, HistoryEntry, Record, Refusal, Resending, Revision, transition};
+use nixie_core::record::{Act, Event, HistoryEntry, Record, Refusal, Resending, Revision, transition};
 use nixie_core::time::Time;
 use nixie_core::{document, repair};
 
@@ -150,10 +150,10 @@ async fn plan_resend(
     let revision = Revision {
         before: detail.body.clone(),
         after,
-        fields: repaired.fields,
+        fields: repaired.changes,
         diff: document::diff(&before, &repaired.body),
     };
-    plan.revision = Some((revision, Fields::of(&repaired.body, rules.fields)));
+    plan.revision = Some((revision, repaired.fields));
     Ok((plan, Some(repaired.body)))
 }
 

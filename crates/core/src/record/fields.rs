@@ -26,7 +26,10 @@ pub struct Fields {
 impl Fields {
     pub fn of(body: &str, fields: &[Field]) -> Fields {
         let document = (!fields.is_empty()).then(|| Document::parse(body).ok()).flatten();
-        let Some(document) = document else { return Fields::default() };
+        document.map(|document| Fields::within(&document, fields)).unwrap_or_default()
+    }
+
+    pub fn within(document: &Document, fields: &[Field]) -> Fields {
         fields.iter().map(|field| (field.name.as_str(), document.values(&field.path))).collect()
     }
 
@@ -41,15 +44,9 @@ impl Fields {
     }
 
     pub fn values(&self, name: &str) -> impl Iterator<Item = &str> {
-        // Bytes, because a query asks this of a million records and splitting text costs several times as much.
-        let is_end = |byte: &u8| *byte == BETWEEN_FIELDS as u8;
-        let at = self
-            .names
-            .as_bytes()
-            .split(is_end)
-            .position(|each| !each.is_empty() && each.eq_ignore_ascii_case(name.as_bytes()));
-        let values = at.and_then(|at| str::from_utf8(self.values.as_bytes().split(is_end).nth(at)?).ok());
-        values.into_iter().flat_map(|values| values.split(BETWEEN_VALUES))
+        let at = parts(&self.names, BETWEEN_FIELDS).position(|each| each.eq_ignore_ascii_case(name));
+        let values = at.filter(|_| !name.is_empty()).and_then(|at| parts(&self.values, BETWEEN_FIELDS).nth(at));
+        values.into_iter().flat_map(|values| parts(values, BETWEEN_VALUES))
     }
 
     /// A field's values for a column: `17`, or `17, 18`.
@@ -61,6 +58,16 @@ impl Fields {
     pub fn as_text(&self) -> &str {
         &self.values
     }
+}
+
+/// As `split`, which costs several times as much on texts this short. A query asks it of a million records.
+fn parts(text: &str, separator: char) -> impl Iterator<Item = &str> {
+    let mut start = 0;
+    text.as_bytes().split(move |byte| *byte == separator as u8).map(move |bytes| {
+        let part = &text[start..start + bytes.len()];
+        start += bytes.len() + 1;
+        part
+    })
 }
 
 impl<N: AsRef<str>, V: AsRef<str>> FromIterator<(N, Vec<V>)> for Fields {

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use error::EditError;
 
 use super::{
-    Format, Path,
+    Document, Path,
     select::{self, Aim, Budget},
     tree::Tree,
 };
@@ -55,12 +55,18 @@ pub fn apply(text: &str, edits: &[Edit]) -> Result<String, EditError> {
     if edits.is_empty() {
         return Ok(text.to_owned());
     }
-    let tree = Tree::parse(text, Format::of(text)).map_err(EditError::Malformed)?;
-    let mut budget = Budget::new();
-    let requests = edits.iter().map(|edit| request(&tree, edit, &mut budget)).collect::<Result<Vec<_>, _>>()?;
-    // Planning repeats the selections that have just been paid for.
-    let splices = plan::splices(&tree, &requests, &mut Budget::new())?;
-    splice::perform(&tree, &splices)
+    Document::parse(text).map_err(EditError::Malformed)?.apply(edits)
+}
+
+impl Document<'_> {
+    /// As [`apply`], for text that is already parsed.
+    pub fn apply(&self, edits: &[Edit]) -> Result<String, EditError> {
+        let (tree, mut budget) = (&self.tree, Budget::new());
+        let requests = edits.iter().map(|edit| request(tree, edit, &mut budget)).collect::<Result<Vec<_>, _>>()?;
+        // Planning repeats the selections that have just been paid for.
+        let splices = plan::splices(tree, &requests, &mut Budget::new())?;
+        splice::perform(tree, &splices)
+    }
 }
 
 /// Decides whether an edit sets or adds, and refuses it if it is not clear where.

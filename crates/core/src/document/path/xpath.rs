@@ -94,7 +94,11 @@ impl Test {
     fn accepts(&self, node: &Node<'_>) -> bool {
         node.kind == self.kind
             && match &self.name {
-                Some(name) => node.name == *name || node.local_name() == name,
+                // Most names end differently, which is far quicker to see than where a prefix ends.
+                Some(name) => {
+                    node.name.as_bytes().last() == name.as_bytes().last()
+                        && (node.name == *name || node.local_name() == name)
+                }
                 None => !node.declares_namespace(),
             }
     }
