@@ -20,8 +20,14 @@ pub struct Call<'a> {
     pub api: Api,
     /// The port's method.
     pub action: &'static str,
-    /// The partition, queue URL or blob key. For a transaction, the partition of its last put.
-    pub target: &'a str,
+    /// The partitions, queue URL or blob key.
+    pub targets: &'a [&'a str],
+}
+
+impl Call<'_> {
+    pub fn touches(&self, target: &str) -> bool {
+        self.targets.contains(&target)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,10 +59,10 @@ impl Faulty {
         &self,
         api: Api,
         action: &'static str,
-        target: &str,
+        targets: &[&str],
         real: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        match (self.fate)(Call { api, action, target }) {
+        match (self.fate)(Call { api, action, targets }) {
             Happens::Works => real.await,
             Happens::Slowly(delay) => {
                 tokio::time::sleep(delay).await;
@@ -73,65 +79,66 @@ impl Faulty {
 #[async_trait]
 impl Table for Faulty {
     async fn get(&self, key: &Key) -> Result<Option<Item>> {
-        self.call(Api::Table, "get", &key.partition, self.inner.table.get(key)).await
+        self.call(Api::Table, "get", &[&key.partition], self.inner.table.get(key)).await
     }
 
     async fn get_many(&self, keys: &[Key]) -> Result<Vec<Item>> {
-        self.call(Api::Table, "get_many", "", self.inner.table.get_many(keys)).await
+        let partitions: Vec<_> = keys.iter().map(|key| &*key.partition).collect();
+        self.call(Api::Table, "get_many", &partitions, self.inner.table.get_many(keys)).await
     }
 
     async fn put(&self, puts: &[Put]) -> Result<bool> {
-        let target = puts.last().map_or("", |put| &put.item.key.partition);
-        self.call(Api::Table, "put", target, self.inner.table.put(puts)).await
+        let partitions: Vec<_> = puts.iter().map(|put| &*put.item.key.partition).collect();
+        self.call(Api::Table, "put", &partitions, self.inner.table.put(puts)).await
     }
 
     async fn delete(&self, key: &Key) -> Result<()> {
-        self.call(Api::Table, "delete", &key.partition, self.inner.table.delete(key)).await
+        self.call(Api::Table, "delete", &[&key.partition], self.inner.table.delete(key)).await
     }
 
     async fn query(&self, range: &Range) -> Result<Page> {
-        self.call(Api::Table, "query", &range.partition, self.inner.table.query(range)).await
+        self.call(Api::Table, "query", &[&range.partition], self.inner.table.query(range)).await
     }
 }
 
 #[async_trait]
 impl Queues for Faulty {
     async fn send(&self, url: &str, messages: &[Message]) -> Result<Vec<Result<String>>> {
-        self.call(Api::Queues, "send", url, self.inner.queues.send(url, messages)).await
+        self.call(Api::Queues, "send", &[url], self.inner.queues.send(url, messages)).await
     }
 
     async fn receive(&self, url: &str, wait: Duration, hide_for: Option<Duration>) -> Result<Vec<Received>> {
-        self.call(Api::Queues, "receive", url, self.inner.queues.receive(url, wait, hide_for)).await
+        self.call(Api::Queues, "receive", &[url], self.inner.queues.receive(url, wait, hide_for)).await
     }
 
     async fn delete(&self, url: &str, receipt_handles: &[String]) -> Result<()> {
-        self.call(Api::Queues, "delete", url, self.inner.queues.delete(url, receipt_handles)).await
+        self.call(Api::Queues, "delete", &[url], self.inner.queues.delete(url, receipt_handles)).await
     }
 
     async fn hide(&self, url: &str, receipt_handle: &str, length: Duration) -> Result<()> {
-        self.call(Api::Queues, "hide", url, self.inner.queues.hide(url, receipt_handle, length)).await
+        self.call(Api::Queues, "hide", &[url], self.inner.queues.hide(url, receipt_handle, length)).await
     }
 
     async fn describe(&self, url: &str) -> Result<QueueInfo> {
-        self.call(Api::Queues, "describe", url, self.inner.queues.describe(url)).await
+        self.call(Api::Queues, "describe", &[url], self.inner.queues.describe(url)).await
     }
 }
 
 #[async_trait]
 impl Blobs for Faulty {
     async fn put(&self, key: &str, bytes: &[u8]) -> Result<()> {
-        self.call(Api::Blobs, "put", key, self.inner.blobs.put(key, bytes)).await
+        self.call(Api::Blobs, "put", &[key], self.inner.blobs.put(key, bytes)).await
     }
 
     async fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
-        self.call(Api::Blobs, "get", key, self.inner.blobs.get(key)).await
+        self.call(Api::Blobs, "get", &[key], self.inner.blobs.get(key)).await
     }
 
     async fn delete(&self, key: &str) -> Result<()> {
-        self.call(Api::Blobs, "delete", key, self.inner.blobs.delete(key)).await
+        self.call(Api::Blobs, "delete", &[key], self.inner.blobs.delete(key)).await
     }
 
     async fn list(&self, prefix: &str, after: Option<&str>) -> Result<Vec<String>> {
-        self.call(Api::Blobs, "list", prefix, self.inner.blobs.list(prefix, after)).await
+        self.call(Api::Blobs, "list", &[prefix], self.inner.blobs.list(prefix, after)).await
     }
 }

@@ -43,14 +43,15 @@ impl World {
         let current = fate.clone();
         let ports = with_fate(&stack.ports, Arc::new(move |call| current.lock().clone()(call)));
         let operator = Operator::new(stack.ports.clone()).named("arn:aws:iam::000000000000:user/operator");
+        operator.apply_config(config, "ADMINISTRATOR", "").await.unwrap();
         let mut world = World { stack, service: Service::default(), operator, ports, fate, functions: JoinSet::new() };
-        world.configure(config).await;
         world.restart();
         world
     }
 
     pub async fn configure(&self, config: &str) {
         self.operator.apply_config(config, "ADMINISTRATOR", "").await.unwrap();
+        self.operator.until_in_force().await;
     }
 
     /// Kills every function wherever it is.

@@ -38,9 +38,7 @@ impl Stage for CaptureStage {
     }
 
     async fn handle(&self, invocation: &Invocation, received: &Received) -> Result<(), Halt> {
-        // A record keeps the field values that it was captured with, so the config must be no older than the message.
-        let since = received.sent_at.min(invocation.started).max(invocation.started - crate::config_cache::MAX_AGE);
-        let config = self.config.read_since(&invocation.store, since).await?;
+        let config = self.config.get(&invocation.store).await?;
         Ok(capture(invocation, &config, received).await?)
     }
 }

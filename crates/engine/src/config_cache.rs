@@ -10,7 +10,8 @@ use tokio::sync::Mutex;
 use crate::fault::{Fault, Result};
 use crate::store::Store;
 
-/// How long a function goes by the config and the routes' health that it has read.
+/// How long a function goes by the config and the routes' health that it has read. Whoever changes either waits this
+/// long before saying that it is done.
 pub const MAX_AGE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -24,13 +25,9 @@ struct Cached {
 
 impl ConfigCache {
     pub async fn get(&self, store: &Store) -> Result<Arc<Config>> {
-        self.read_since(store, store.now() - MAX_AGE).await
-    }
-
-    /// The config as it was at `since` or later.
-    pub async fn read_since(&self, store: &Store, since: Time) -> Result<Arc<Config>> {
+        let since = store.now() - MAX_AGE;
         let mut cached = self.0.lock().await;
-        if let Some(fresh) = cached.as_ref().filter(|cached| cached.read_at >= since) {
+        if let Some(fresh) = cached.as_ref().filter(|cached| cached.read_at > since) {
             return Ok(fresh.config.clone());
         }
         let read_at = store.now();

@@ -79,7 +79,7 @@ impl Invocation {
         let started = ports.clock.now();
         // The rest is for hiding the unfinished messages and answering Lambda.
         let work_until = deadline - (deadline.since(started) / 20).min(Duration::from_secs(2));
-        let store = Store::new(ports.clone(), Retry::until(ports.clock.clone(), work_until));
+        let store = Store::new(ports.clone(), Retry::until(ports.clock.clone(), work_until)).gathering();
         Invocation { store, metrics: Metrics::default(), started, deadline }
     }
 

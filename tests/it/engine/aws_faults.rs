@@ -17,7 +17,7 @@ async fn an_outage_that_begins_during_the_call_loses_neither_the_message_nor_the
     let outages: [fn(&Call) -> bool; 3] = [
         |call| call.api == Api::Table,
         |call| call.api == Api::Blobs,
-        |call| call.action == "send" && call.target.ends_with("capture"),
+        |call| call.action == "send" && call.targets[0].ends_with("capture"),
     ];
     let cases = outages
         .into_iter()
@@ -62,8 +62,8 @@ async fn every_write_losing_its_first_reply_changes_nothing() {
     world.fate(move |call| {
         let mut retrying = retrying.lock();
         let first_try = matches!(call.action, "put" | "send")
-            && !retrying.remove(call.target)
-            && retrying.insert(call.target.to_owned());
+            && !retrying.remove(&call.targets.concat())
+            && retrying.insert(call.targets.concat());
         if first_try { Happens::LosesItsReply } else { Happens::Works }
     });
     world.fail("m", "x").await;
@@ -75,7 +75,7 @@ async fn every_write_losing_its_first_reply_changes_nothing() {
 async fn a_panic_sets_one_message_aside_and_one_command_brings_it_back() {
     for (partition, state) in [("record#T-3", State::Failed), ("ledger#T-3", State::Unknown)] {
         let world = rejecting_world("").await;
-        world.fate(move |call| if call.target == partition { Happens::Panics } else { Happens::Works });
+        world.fate(move |call| if call.touches(partition) { Happens::Panics } else { Happens::Works });
         send_many(&world, "T", 10).await;
         world.settle().await;
         let [key] = &world.operator.quarantine_keys(None).await.unwrap()[..] else { panic!("one key") };
@@ -109,7 +109,7 @@ async fn what_capture_cannot_read_is_kept_raw_and_stays_kept() {
 #[tokio::test(start_paused = true)]
 async fn a_message_that_cannot_be_stored_is_set_aside_before_the_queue_forgets_it() {
     let mut world = rejecting_world("").await;
-    world.fate(|call| if call.target == "record#m" { Happens::Fails } else { Happens::Works });
+    world.fate(|call| if call.touches("record#m") { Happens::Fails } else { Happens::Works });
     world.send("T", "m", "x").await;
     world.pass(HOUR).await;
     assert!(world.operator.quarantine_keys(None).await.unwrap().is_empty());

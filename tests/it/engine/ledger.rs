@@ -122,7 +122,7 @@ async fn a_resend_whose_ticket_could_not_be_queued_is_finished_when_the_command_
     world.fate(move |call| {
         match call.api == Api::Queues
             && call.action == "send"
-            && call.target == send_queue
+            && call.touches(&send_queue)
             && tokio::time::Instant::now() < until_then
         {
             true => Happens::Fails,

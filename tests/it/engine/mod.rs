@@ -1,6 +1,7 @@
 //! The real handlers on the memory twins, with a paused clock.
 
 mod aws_faults;
+mod batches;
 #[cfg(feature = "corpus")]
 mod corpus;
 mod credentials;

@@ -31,7 +31,7 @@ fn calls_to(world: &World, end: &str) -> usize {
 
 /// Has the send function panic on `message`, and gives its key in the quarantine.
 async fn quarantine(world: &World, message: Message) -> String {
-    world.fate(|call| if call.target.starts_with("ledger#") { Happens::Panics } else { Happens::Works });
+    world.fate(|call| if call.targets[0].starts_with("ledger#") { Happens::Panics } else { Happens::Works });
     world.operator.produce(&[message]).await.unwrap();
     world.settle().await;
     world.heal();
@@ -88,8 +88,8 @@ async fn a_step_is_not_reported_as_late_while_another_copy_carries_the_message_o
     // Step a leaves too little time for b, so its success is written. The reply is lost, and the copy gets in first.
     world.service.always(answer(200, "").after(SECOND * 15));
     let writes = AtomicUsize::new(0);
-    world.fate(move |call| match (call.action, call.target) {
-        ("put", "ledger#m") => match writes.fetch_add(1, Ordering::Relaxed) {
+    world.fate(move |call| match (call.action, call.targets) {
+        ("put", ["ledger#m"]) => match writes.fetch_add(1, Ordering::Relaxed) {
             1 => Happens::LosesItsReply,
             2 => Happens::Slowly(SECOND * 3),
             _ => Happens::Works,
@@ -149,7 +149,7 @@ async fn a_message_that_only_looks_like_a_ticket_is_not_dropped_by_its_restore()
 async fn a_restore_is_logged_even_if_the_log_cannot_be_written_at_first() {
     let world = World::new(ROUTE).await;
     let key = quarantine(&world, message(&world, "x")).await;
-    world.fate(|call| if (call.action, call.target) == ("put", "job#log") { Happens::Fails } else { Happens::Works });
+    world.fate(|call| if call.action == "put" && call.touches("job#log") { Happens::Fails } else { Happens::Works });
     let heal = async {
         world.pass(SECOND * 10).await;
         world.heal();
@@ -176,7 +176,7 @@ async fn purging_a_record_leaves_the_ledger_of_another_message_with_its_id() {
         )
     });
     // An idempotent route's rejection is recorded even when the ledger cannot be written.
-    world.fate(|call| if (call.action, call.target) == ("put", "ledger#m") { Happens::Fails } else { Happens::Works });
+    world.fate(|call| if call.action == "put" && call.touches("ledger#m") { Happens::Fails } else { Happens::Works });
     world.fail("m", "first").await;
     world.heal();
     world.act("m", Action::Archive).await.unwrap();
@@ -203,7 +203,7 @@ async fn a_late_copy_of_a_mark_whose_body_was_purged_raises_no_alarm() {
     let fields = r#"fields = [{ name = "n", path = "$.n" }]"#;
     let world = World::new(&format!("retention = \"1m\"\n{ROUTE}{fields}")).await;
     world.service.always(answer(409, ""));
-    world.fate(|call| if call.target == "record#m" { Happens::Slowly(SECOND) } else { Happens::Works });
+    world.fate(|call| if call.touches("record#m") { Happens::Slowly(SECOND) } else { Happens::Works });
     world.send("T", "m", &"x".repeat(100_000)).await;
     let url = &world.ports.urls.capture;
     let mark = until("there is a mark", MINUTE, async || world.stack.queues.contents(url).pop()).await;

@@ -129,7 +129,8 @@ impl Journal {
             };
             self.screen(id, detail);
             let record = Record { summary: decode(&item.data).unwrap(), detail: decode(detail).unwrap() };
-            let history = puts.iter().find(|put| put.item.key.sort.starts_with("history#"));
+            let mut own = puts.iter().filter(|put| put.item.key.partition == item.key.partition);
+            let history = own.find(|put| put.item.key.sort.starts_with("history#"));
             self.recorded(tick, record, history.map(|put| decode(&put.item.data).unwrap()));
         }
     }

@@ -24,7 +24,7 @@ states! {
     RotatedSecret, EchoedSecret, RepeatAbsorbedByKey, LostRace, LapsedClaim, Conflict, Misfit, ForgedTicket, LargeBody,
     Unknown, Parked, Released, GaveUp, LateSuccess, Resolved, Repaired, ResentInDoubt, Confirmed, Restored, Returned,
     Imported, Purged, Quarantined, QuarantinedForAge, RefusedAsChanged, RefusedAsDoubtful, JobDone, JobPausedItself,
-    JobCancelled, JobRestartedBySweep,
+    JobCancelled, JobRestartedBySweep, SharedTransactionApplied, SharedTransactionRefused,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

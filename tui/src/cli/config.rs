@@ -123,11 +123,11 @@ pub async fn apply(global: &Global, file: &Path, reason: &str) -> Result<()> {
     // A stored config that this version cannot read must still be replaceable.
     let before = operator.stored_config().await?.parse().unwrap_or_default();
     let (version, is_new) = operator.apply_config(&text, &connection.principal, reason).await?;
+    operator.until_in_force().await;
     if !is_new {
         tell(format!("{stack} already has this config, as version {version}."));
         return Ok(());
     }
-    operator.until_in_force().await;
     tell(format!("Applied version {version} to {stack}: {}.", contents(&config)));
     for name in before.routes.keys().filter(|name| !config.routes.contains_key(*name)) {
         tell(format!(

@@ -16,7 +16,7 @@ use super::list::parse_query;
 use super::output::{Out, progress};
 use super::show::revision_lines;
 
-const AT_ONCE: usize = 32;
+const AT_ONCE: usize = 80;
 /// A spreadsheet's cell holds 32,767 characters.
 const MAX_CELL_BYTES: usize = 32_000;
 const HEADER: [&str; 17] = [
@@ -60,6 +60,7 @@ pub async fn run(operator: &Operator, args: &ExportArgs, out: &mut Out) -> Resul
     let bar = progress("Exported", None);
     let summaries =
         operator.search(&query).map_ok(|found| stream::iter(found.matches).map(Ok::<_, Error>)).try_flatten();
+    let operator = &operator.gathering();
     let mut records = summaries.map_ok(|summary| read(operator, summary, !csv)).try_buffered(AT_ONCE);
     while let Some(record) = records.try_next().await? {
         let Some((dossier, bodies)) = record else { continue };

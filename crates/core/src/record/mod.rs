@@ -6,6 +6,7 @@ mod history;
 mod tests;
 mod transition;
 
+use std::cmp::Ordering;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -112,10 +113,28 @@ pub struct FifoPlace {
     pub sequence: String,
 }
 
+impl Ord for FifoPlace {
+    /// Sequence numbers are decimal text, so a longer one is later.
+    fn cmp(&self, other: &FifoPlace) -> Ordering {
+        (self.sequence.len(), &self.sequence, &self.group).cmp(&(other.sequence.len(), &other.sequence, &other.group))
+    }
+}
+
+impl PartialOrd for FifoPlace {
+    fn partial_cmp(&self, other: &FifoPlace) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
 impl Summary {
     /// Its route, or else its dead-letter queue.
     pub fn place(&self) -> &str {
         self.route.as_deref().or(self.source.as_deref()).unwrap_or_default()
+    }
+
+    /// Oldest failure first, and the messages of a FIFO queue in that queue's own order.
+    pub fn sending_order(&self) -> (Option<&FifoPlace>, Time) {
+        (self.fifo.as_deref(), self.failed_at)
     }
 }
 

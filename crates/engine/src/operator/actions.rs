@@ -57,7 +57,8 @@ impl Operator {
         action: Action,
         reason: &str,
     ) -> BoxStream<'static, Result<Preview>> {
-        let shared = Arc::new((self.store.clone(), config, action, Act { reason: reason.into(), ..Act::default() }));
+        let shared =
+            Arc::new((self.store.gathering(), config, action, Act { reason: reason.into(), ..Act::default() }));
         let lots: Vec<_> = targets.chunks(PREVIEWS_AT_ONCE).map(<[Target]>::to_vec).collect();
         let preview_lot = move |lot: Vec<Target>| {
             let shared = shared.clone();
@@ -83,6 +84,6 @@ impl Operator {
                 Ok::<_, super::Error>(stream::iter(futures::future::join_all(previews.collect::<Vec<_>>()).await))
             }
         };
-        stream::iter(lots).map(preview_lot).buffered(2).try_flatten().boxed()
+        stream::iter(lots).map(preview_lot).buffered(3).try_flatten().boxed()
     }
 }

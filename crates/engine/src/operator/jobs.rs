@@ -10,12 +10,10 @@ use super::{Operator, Result, STAGED, invalid};
 
 const LISTED_JOBS: usize = 200;
 
-/// Freezes a selection: oldest failure first, and the messages of a FIFO queue in that queue's own order.
+/// Freezes a selection.
 pub fn in_sending_order<'a>(selection: impl IntoIterator<Item = &'a Summary>) -> Vec<Target> {
     let mut selection: Vec<_> = selection.into_iter().collect();
-    selection.sort_by_key(|summary| {
-        (summary.fifo.as_ref().map(|place| (place.sequence.len(), &place.sequence)), summary.failed_at)
-    });
+    selection.sort_by_cached_key(|summary| summary.sending_order());
     selection.into_iter().map(Target::from).collect()
 }
 
@@ -31,12 +29,13 @@ impl Operator {
     ) -> Result<String> {
         let store = self.writer()?;
         pace.check().map_err(invalid)?;
-        let stage = |page: &[Target]| {
-            let json = serde_json::to_string(page).expect("targets are plain data");
-            async move { store.pack(STAGED, &json).await }
+        // By number, so that only the pages that are on their way exist as text.
+        let stage = async |page: usize| {
+            let page = targets.chunks(PAGE_TARGETS).nth(page);
+            store.pack(STAGED, &serde_json::to_string(&page).expect("targets are plain data")).await
         };
-        let pages: Vec<_> = targets.chunks(PAGE_TARGETS).map(stage).collect();
-        let pages: Vec<Content> = stream::iter(pages).buffered(8).try_collect().await?;
+        let pages = stream::iter(0..targets.len().div_ceil(PAGE_TARGETS)).map(stage);
+        let pages: Vec<Content> = pages.buffered(8).try_collect().await?;
         let plan = Plan {
             action,
             description: nixie_core::text::one_line(description, 400),

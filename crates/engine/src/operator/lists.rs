@@ -15,8 +15,10 @@ use crate::store::{Store, decode, keys};
 
 /// Enough from each shard to fill a screen, and small enough to come at once.
 const FIRST_PAGE: usize = 50;
+/// About the 1 MB that DynamoDB gives at most. Without a limit, dynoxide reads the rest of the shard for every page.
+const PAGE: usize = 2000;
 const BATCH: usize = 1024;
-const BODIES_AT_ONCE: usize = 32;
+const BODIES_AT_ONCE: usize = 30;
 
 pub type Summaries = BoxStream<'static, Result<Vec<Summary>>>;
 
@@ -47,7 +49,7 @@ pub(super) fn shard_pages(store: &Store, mut range: Range) -> Summaries {
                 ))
             };
             let page: Result<_> = page.await;
-            (range.after, range.limit) = (page.as_ref().ok().and_then(|(_, next)| next.clone()), None);
+            (range.after, range.limit) = (page.as_ref().ok().and_then(|(_, next)| next.clone()), Some(PAGE));
             place.send(page.map(|(summaries, _)| summaries));
             if range.after.is_none() {
                 break;
@@ -60,7 +62,7 @@ pub(super) fn shard_pages(store: &Store, mut range: Range) -> Summaries {
 impl Operator {
     /// The records that match, most recently changed first, as they are found. Dropping the stream cancels the search.
     pub fn search(&self, query: &Query) -> BoxStream<'static, Result<Found>> {
-        let (operator, query) = (self.clone(), std::sync::Arc::new(query.clone()));
+        let (operator, query) = (self.gathering(), std::sync::Arc::new(query.clone()));
         let by_summary = query.clone();
         let found = self.candidates(&query).map_ok(move |mut matches| {
             let searched = matches.len();
@@ -81,7 +83,7 @@ impl Operator {
             let (operator, query) = (operator.clone(), query.clone());
             async move { Ok(Found { matches: operator.with_matching_body(lot.matches, &query).await?, ..lot }) }
         };
-        lots.try_flatten().map_ok(search_bodies).try_buffered(2).boxed()
+        lots.try_flatten().map_ok(search_bodies).try_buffered(5).boxed()
     }
 
     /// Everything that matches, each record once.
@@ -125,7 +127,7 @@ impl Operator {
 
     fn candidates(&self, query: &Query) -> Summaries {
         if let Some(ids) = query.ids() {
-            let (operator, ids) = (self.clone(), ids.to_vec());
+            let operator = self.clone();
             return stream::once(async move { operator.summaries(&ids).await }).boxed();
         }
         let lists =

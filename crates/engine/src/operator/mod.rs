@@ -80,6 +80,11 @@ impl Operator {
         Operator { read_only, ..self }
     }
 
+    /// For reading many records at once: they share requests.
+    pub fn gathering(&self) -> Operator {
+        Operator { store: self.store.gathering(), ..self.clone() }
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }

@@ -50,9 +50,8 @@ impl ResendStage {
         ResendStage { ports, config: ConfigCache::default() }
     }
 
-    /// Each invocation reads the config afresh: a policy that was tightened a moment ago already holds.
     async fn work<'a>(&self, invocation: &'a Invocation) -> Result<Work<'a>> {
-        let config = self.config.read_since(&invocation.store, invocation.started).await?;
+        let config = self.config.get(&invocation.store).await?;
         Ok(Work { invocation, store: &invocation.store, config, destinations: Default::default() })
     }
 

@@ -66,18 +66,14 @@ impl Stage for SendStage {
 
     async fn handle(&self, invocation: &Invocation, received: &Received) -> Result<(), Halt> {
         let store = &invocation.store;
-        let (parcel, mut config, ()) =
+        let (parcel, config, ()) =
             futures::try_join!(Parcel::of(store, received), self.config.get(store), self.breakers.refresh(store))?;
         let Some(parcel) = parcel else { return Ok(()) };
-        // People apply a config and then send or resend at once, expecting the new one.
-        if parcel.generation > 0 || config.route_for(&parcel.message_type).is_none() {
-            config = self.config.read_since(store, received.sent_at.min(invocation.started)).await?;
-        }
         Delivery::new(self, invocation, received, &parcel, config.route_for(&parcel.message_type)).run().await
     }
 
     async fn access_problems(&self, invocation: &Invocation) -> Vec<String> {
-        let Ok(config) = self.config.read_since(&invocation.store, invocation.started).await else { return Vec::new() };
+        let Ok(config) = self.config.get(&invocation.store).await else { return Vec::new() };
         let mut problems = BTreeSet::new();
         for route in config.routes.values() {
             for auth in route.steps.iter().filter_map(|step| step.auth.as_ref()) {

@@ -1,9 +1,10 @@
 //! What nixie keeps, and where. Every call here goes through the retry service.
 //!
-//! [`keys`] is the layout. The other files each read and write one kind of thing.
+//! [`keys`] is the layout, and `gather` lets calls share a request. The other files each read and write one kind of thing.
 
 mod config;
 mod content;
+mod gather;
 mod jobs;
 pub mod keys;
 mod queue;

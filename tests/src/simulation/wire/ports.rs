@@ -37,6 +37,13 @@ impl Table for Wire {
                 let (verb, detail) = (if applied { "put" } else { "NOT put" }, detail.as_deref().unwrap_or_default());
                 scene.trace(format_args!("{verb} {} {} {data} {detail}", key.partition, key.sort));
             }
+            if puts.iter().filter(|put| put.item.key.sort == keys::SUMMARY).count() > 1 {
+                scene.reach(if applied {
+                    Reached::SharedTransactionApplied
+                } else {
+                    Reached::SharedTransactionRefused
+                });
+            }
             if applied {
                 scene.journal().stored(scene.now(), &puts);
                 scene.index.hear(&puts, scene.now() + scene.chance.length(MILLISECOND, scene.weather.index_lag));
