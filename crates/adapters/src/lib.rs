@@ -13,9 +13,13 @@ use std::time::Duration;
 
 use aws_config::retry::RetryConfig;
 use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
-use aws_config::timeout::TimeoutConfig;
+use aws_config::timeout::{TimeoutConfig, TimeoutConfigBuilder};
 use aws_config::{BehaviorVersion, ConfigLoader, SdkConfig};
 use nixie_engine::ports::{Ports, QueueUrls, SystemClock};
+
+/// Here, because every program links this crate.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// What a stack is made of.
 #[derive(Clone, Debug)]
@@ -43,8 +47,9 @@ impl Resources {
     }
 
     pub fn ports(&self, aws: &SdkConfig) -> Ports {
-        // The engine's retry service decides when to try again, and bounds each call by the invocation's deadline.
-        let aws = aws.to_builder().retry_config(RetryConfig::disabled()).build();
+        // The engine's retry service decides when to try again, and bounds each call.
+        let timeouts = connect_timeout().disable_operation_attempt_timeout().disable_operation_timeout().build();
+        let aws = aws.to_builder().retry_config(RetryConfig::disabled()).timeout_config(timeouts).build();
         Ports {
             table: Arc::new(table::DynamoTable::new(&aws, &self.table)),
             queues: Arc::new(queues::SqsQueues::new(&aws)),
@@ -55,12 +60,14 @@ impl Resources {
     }
 }
 
+fn connect_timeout() -> TimeoutConfigBuilder {
+    TimeoutConfig::builder().connect_timeout(Duration::from_secs(4))
+}
+
 /// Timeouts are spelled out, so that a new SDK release changes none of them.
 pub fn aws_loader() -> ConfigLoader {
-    let timeouts = TimeoutConfig::builder()
-        .connect_timeout(Duration::from_secs(4))
-        .operation_attempt_timeout(Duration::from_secs(30))
-        .operation_timeout(Duration::from_secs(60));
+    let timeouts =
+        connect_timeout().operation_attempt_timeout(Duration::from_secs(30)).operation_timeout(Duration::from_secs(60));
     aws_config::defaults(BehaviorVersion::latest())
         .timeout_config(timeouts.build())
         .retry_config(RetryConfig::standard().with_max_attempts(3))

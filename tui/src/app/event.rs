@@ -74,7 +74,7 @@ pub enum Report {
 #[derive(Clone)]
 pub enum Deed {
     OnRecord(Target, Action),
-    StartJob { targets: Arc<[Target]>, action: Action, description: String },
+    StartJob { targets: Arc<Vec<Target>>, action: Action, description: String },
     ControlJob(String, Control),
     PauseRoute(String),
     ResumeRoute(String),

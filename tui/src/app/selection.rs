@@ -1,6 +1,6 @@
 //! The records that an action is for, frozen at their versions when its dialog opens.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use nixie_core::command::{Action, Target};
@@ -8,7 +8,7 @@ use nixie_core::config::Config;
 use nixie_core::group::GroupKey;
 use nixie_core::record::Summary;
 use nixie_core::text::count;
-use nixie_engine::operator::in_sending_order;
+use rayon::prelude::*;
 
 use super::event::Deed;
 use super::records::Slot;
@@ -17,7 +17,7 @@ use super::{App, Scope};
 #[derive(Clone)]
 pub struct Selection {
     /// Never empty.
-    pub targets: Arc<[Target]>,
+    pub targets: Arc<Vec<Target>>,
     pub example: Slot,
     /// It goes as a job.
     pub is_bulk: bool,
@@ -65,8 +65,9 @@ fn needs_reason(config: &Config, summary: &Summary) -> bool {
 impl App {
     /// The cause under the cursor, the marked records, or else the current record.
     pub(super) fn selection(&self) -> Option<Selection> {
-        let slots_where = |wanted: &dyn Fn(Slot, &Summary) -> bool| -> Vec<Slot> {
-            self.records.iter().filter(|(slot, summary)| wanted(*slot, summary)).map(|(slot, _)| slot).collect()
+        let slots_where = |wanted: &(dyn Fn(Slot, &Summary) -> bool + Sync)| -> Vec<Slot> {
+            let all = self.records.on_all_cores(0..self.records.count());
+            all.filter(|(slot, summary)| wanted(*slot, summary)).map(|(slot, _)| slot).collect()
         };
         match self.screen() {
             Scope::Overview => {
@@ -76,7 +77,8 @@ impl App {
                 self.select(&slots, format!("{}: {}", key.place(), key.cause))
             }
             Scope::Failures if self.list.marks() > 0 => {
-                let slots = slots_where(&|slot, _| self.list.is_marked(slot));
+                let list = &self.list;
+                let slots = slots_where(&|slot, _| list.is_marked(slot));
                 let hidden = slots.iter().filter(|&&slot| !self.list.is_shown(slot)).count();
                 Some(Selection { hidden, ..self.select(&slots, count(slots.len(), "marked record"))? })
             }
@@ -85,20 +87,28 @@ impl App {
     }
 
     pub(super) fn select(&self, slots: &[Slot], description: String) -> Option<Selection> {
-        let summaries = || slots.iter().map(|&slot| self.records.get(slot));
-        let at_rest = slots.iter().find(|&&slot| self.records.get(slot).state.is_at_rest());
-        let mut places = BTreeSet::new();
-        let one_of_each_place: Vec<_> = summaries().filter(|summary| places.insert(summary.place())).collect();
+        let records = &self.records;
+        let example = *slots.iter().find(|&&slot| records.get(slot).state.is_at_rest()).or(slots.first())?;
+        let (mut places, mut doubtful, mut dead_letters) = (BTreeMap::new(), 0, 0);
+        let mut order = Vec::with_capacity(slots.len());
+        for &slot in slots {
+            let summary = records.get(slot);
+            places.entry(summary.place()).or_insert(summary);
+            doubtful += usize::from(summary.doubtful);
+            dead_letters += usize::from(summary.source.is_some());
+            order.push((summary.sending_order(), slot));
+        }
+        order.par_sort_unstable();
         Some(Selection {
-            example: *at_rest.or(slots.first())?,
-            targets: in_sending_order(summaries()).into(),
+            example,
+            targets: Arc::new(order.into_par_iter().map(|(_, slot)| records.get(slot).into()).collect()),
             is_bulk: slots.len() > 1,
             description,
-            places: places.into_iter().map(str::to_owned).collect(),
+            needs_reason: places.values().any(|summary| needs_reason(&self.config, summary)),
+            places: places.into_keys().map(str::to_owned).collect(),
             hidden: 0,
-            doubtful: summaries().filter(|summary| summary.doubtful).count(),
-            dead_letters: summaries().filter(|summary| summary.source.is_some()).count(),
-            needs_reason: one_of_each_place.into_iter().any(|summary| needs_reason(&self.config, summary)),
+            doubtful,
+            dead_letters,
         })
     }
 }

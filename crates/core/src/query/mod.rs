@@ -7,7 +7,10 @@ mod tests;
 
 use std::ops::RangeInclusive;
 
-use self::needles::Needles;
+use compact_str::ToCompactString;
+use indexmap::IndexSet;
+
+use self::needles::{Choices, Needles};
 pub use self::parse::{QueryError, quote};
 use crate::record::{State, Summary};
 use crate::time::Time;
@@ -37,12 +40,11 @@ enum Test {
     Reason(Needles),
     Actor(Needles),
     Body(Needles),
-    Id(Vec<String>),
-    Route(Vec<String>),
-    Source(Vec<String>),
+    Id(IndexSet<String>),
+    Route(Choices),
+    Source(Choices),
     Cause(Vec<String>),
-    /// The needles rule most records out before their fields are taken apart.
-    Field(String, Vec<String>, Needles),
+    Field(String, Choices),
     /// `None` stands for a failure with no reply.
     Status(Vec<Option<RangeInclusive<u16>>>),
     State(Vec<State>),
@@ -68,7 +70,7 @@ impl Query {
 
     pub fn matches_body(&self, body: &str) -> bool {
         self.terms.iter().all(|term| match &term.test {
-            Test::Body(needles) => needles.found_in(body) != term.negated,
+            Test::Body(needles) => needles.found_in(&[body]) != term.negated,
             _ => true,
         })
     }
@@ -96,9 +98,9 @@ impl Query {
     }
 
     /// The only ids that can match, so that they can be read directly.
-    pub fn ids(&self) -> Option<&[String]> {
+    pub fn ids(&self) -> Option<Vec<String>> {
         self.terms.iter().find_map(|term| match &term.test {
-            Test::Id(ids) if !term.negated => Some(&ids[..]),
+            Test::Id(ids) if !term.negated => Some(ids.iter().cloned().collect()),
             _ => None,
         })
     }
@@ -122,31 +124,28 @@ impl Query {
 impl Test {
     /// `None` when the summary cannot tell.
     fn holds(&self, summary: &Summary) -> Option<bool> {
-        let among = |value: Option<&str>, wanted: &[String]| {
-            wanted.iter().any(|each| each.eq_ignore_ascii_case(value.unwrap_or_default()))
-        };
         Some(match self {
             Test::Word(needles) => {
-                let texts =
-                    [&*summary.reason, summary.fields.as_text(), &summary.id, &summary.message_type, summary.place()];
-                texts.into_iter().chain([summary.state.name()]).any(|text| needles.found_in(text))
-                    || needles.has_number
-                        && summary
-                            .status
-                            .is_some_and(|status| needles.found_in(&compact_str::format_compact!("{status}")))
+                let status = summary.status.filter(|_| needles.has_number).map(|status| status.to_compact_string());
+                needles.found_in(&[
+                    &summary.reason,
+                    summary.fields.as_text(),
+                    &summary.id,
+                    &summary.message_type,
+                    summary.place(),
+                    summary.state.name(),
+                    status.as_deref().unwrap_or_default(),
+                ])
             }
-            Test::Type(needles) => needles.found_in(&summary.message_type),
-            Test::Reason(needles) => needles.found_in(&summary.reason),
-            Test::Actor(needles) => needles.found_in(summary.actors.as_deref().unwrap_or_default()),
+            Test::Type(needles) => needles.found_in(&[&summary.message_type]),
+            Test::Reason(needles) => needles.found_in(&[&summary.reason]),
+            Test::Actor(needles) => needles.found_in(&[summary.actors.as_deref().unwrap_or_default()]),
             Test::Body(_) => return None,
-            Test::Id(ids) => ids.iter().any(|id| **id == *summary.id),
-            Test::Route(names) => among(summary.route.as_deref(), names),
-            Test::Source(names) => among(summary.source.as_deref(), names),
+            Test::Id(ids) => ids.contains(&*summary.id),
+            Test::Route(names) => names.has(summary.route.as_deref().unwrap_or_default()),
+            Test::Source(names) => names.has(summary.source.as_deref().unwrap_or_default()),
             Test::Cause(causes) => causes.iter().any(|cause| **cause == *summary.cause),
-            Test::Field(name, wanted, needles) => {
-                needles.found_in(summary.fields.as_text())
-                    && summary.fields.values(name).any(|value| among(Some(value), wanted))
-            }
+            Test::Field(name, wanted) => summary.fields.values(name).any(|value| wanted.has(value)),
             Test::Status(ranges) => ranges.iter().any(|range| match (range, summary.status) {
                 (Some(range), Some(status)) => range.contains(&status),
                 (range, status) => range.is_none() && status.is_none(),

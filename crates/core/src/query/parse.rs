@@ -3,7 +3,7 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
-use super::{KEYS, Needles, Query, Term, Test};
+use super::{Choices, KEYS, Needles, Query, Term, Test};
 use crate::record::State;
 use crate::reply::parse_status;
 use crate::text::suggestion;
@@ -116,9 +116,9 @@ fn test(key: Option<Value>, values: &[Value], fields: &[&str], now: Time) -> Res
         "reason" => Test::Reason(needles()?),
         "actor" => Test::Actor(needles()?),
         "body" => Test::Body(needles()?),
-        "id" => Test::Id(texts()),
-        "route" => Test::Route(texts()),
-        "source" => Test::Source(texts()),
+        "id" => Test::Id(texts().into_iter().collect()),
+        "route" => Test::Route(Choices::new(texts())),
+        "source" => Test::Source(Choices::new(texts())),
         "cause" => Test::Cause(texts()),
         "status" => Test::Status(values.iter().map(|value| value.read(status)).collect::<Result<_, _>>()?),
         "state" => Test::State(values.iter().map(|value| value.read(states)).collect::<Result<Vec<_>, _>>()?.concat()),
@@ -126,7 +126,7 @@ fn test(key: Option<Value>, values: &[Value], fields: &[&str], now: Time) -> Res
         "since" => Test::Since(only()?.read(|text| moment(text, now, false))?),
         "until" => Test::Until(only()?.read(|text| moment(text, now, true))?),
         name if fields.iter().any(|field| field.eq_ignore_ascii_case(name)) => {
-            Test::Field(name.into(), texts(), needles()?)
+            Test::Field(name.into(), Choices::new(texts()))
         }
         name => {
             let hint = suggestion(name, &[&KEYS[..], fields].concat());

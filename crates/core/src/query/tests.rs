@@ -43,6 +43,26 @@ fn terms_select_by_the_summary() {
 }
 
 #[test]
+fn many_alternatives_match_as_few_do_and_no_word_spans_two_texts() {
+    let record = summary(State::Failed);
+    for others in ["", "zz1,ZZ22,zz333,zz4,zz5,"] {
+        for (key, value, expected) in [
+            ("", "UPPTAGET", true),
+            ("", "ÅSELE", true),
+            ("", "m-1consultation", false),
+            ("route:", "CONSULTATION", true),
+            ("record-number:", "18", true),
+            ("record-number:", "19", false),
+            ("id:", "m-1", true),
+            ("id:", "M-1", false),
+        ] {
+            let query = format!("{key}{others}{value}");
+            assert_eq!(parse(&query).unwrap().matches(&record), expected, "{query}");
+        }
+    }
+}
+
+#[test]
 fn closed_records_match_only_when_a_state_or_id_is_asked_for() {
     let resolved = summary(State::Resolved);
     for (query, expected) in

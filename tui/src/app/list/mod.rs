@@ -6,10 +6,14 @@ use std::collections::{HashMap, HashSet};
 
 use nixie_core::query::Query;
 use nixie_core::record::Summary;
+use rayon::prelude::*;
 
 pub use self::order::Sort;
 use self::order::{Entry, Order};
 use super::records::{Merged, Records, Slot};
+
+/// How many records are filtered between two looks at the keyboard.
+const SLICE: usize = 32_768;
 
 #[derive(Default)]
 struct Filter {
@@ -141,9 +145,8 @@ impl List {
         self.sort = sort;
         self.held.iter_mut().for_each(|(&slot, key)| *key = sort.key(records.get(slot)));
         self.order = Order::default();
-        let mut entries = Vec::with_capacity(records.count());
-        entries.extend(records.iter().map(|(slot, summary)| Entry { key: sort.key(summary), slot }));
-        self.order = Order::of(entries, &self.shown);
+        let entries = records.on_all_cores(0..records.count()).map(|(slot, it)| Entry { key: sort.key(it), slot });
+        self.order = Order::of(entries.collect(), &self.shown);
         self.put_cursor(0);
     }
 
@@ -155,7 +158,7 @@ impl List {
         }
         self.filter = Filter { query, found: HashSet::new() };
         self.scan = Some(Vec::with_capacity(records.count()));
-        if records.runs_from(0).nth(1).is_none() {
+        if records.count() <= SLICE {
             self.scan(records);
         }
     }
@@ -164,23 +167,11 @@ impl List {
         self.scan.is_some()
     }
 
-    /// Filters one run of records on each core, which takes less time than a frame.
+    /// Filters one slice, which takes less time than a frame.
     pub fn scan(&mut self, records: &Records) {
         let Some(mut scanned) = self.scan.take() else { return };
-        let filter = &self.filter;
-        let test = |(first, run): (Slot, &[Summary])| -> Vec<bool> {
-            (first..).zip(run).map(|(slot, summary)| filter.lets_through(slot, summary)).collect()
-        };
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let mut runs = records.runs_from(scanned.len()).take(cores);
-        std::thread::scope(|scope| {
-            let own = runs.next();
-            let others: Vec<_> = runs.map(|run| scope.spawn(move || test(run))).collect();
-            scanned.extend(own.map(test).unwrap_or_default());
-            for other in others {
-                scanned.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            }
-        });
+        let slice = records.on_all_cores(scanned.len()..records.count().min(scanned.len() + SLICE));
+        scanned.par_extend(slice.map(|(slot, summary)| self.filter.lets_through(slot, summary)));
         if scanned.len() < records.count() {
             self.scan = Some(scanned);
             return;

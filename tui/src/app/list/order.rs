@@ -2,6 +2,7 @@
 //! shown row and finding a row's position each touch one run.
 
 use nixie_core::record::Summary;
+use rayon::prelude::*;
 
 use crate::app::records::Slot;
 
@@ -98,8 +99,8 @@ impl Default for Order {
 
 impl Order {
     pub fn of(mut entries: Vec<Entry>, shown: &[bool]) -> Order {
-        entries.sort_unstable();
-        let runs: Vec<_> = entries.chunks(LONGEST_RUN / 2).map(|run| Run::new(run.to_vec(), shown)).collect();
+        entries.par_sort_unstable();
+        let runs: Vec<_> = entries.par_chunks(LONGEST_RUN / 2).map(|run| Run::new(run.to_vec(), shown)).collect();
         if runs.is_empty() { Order::default() } else { Order { runs } }
     }
 
@@ -129,7 +130,7 @@ impl Order {
     }
 
     pub fn recount(&mut self, shown: &[bool]) {
-        self.runs.iter_mut().for_each(|run| run.shown = count_shown(&run.entries, shown));
+        self.runs.par_iter_mut().with_min_len(64).for_each(|run| run.shown = count_shown(&run.entries, shown));
     }
 
     pub fn count(&self) -> usize {

@@ -4,9 +4,11 @@ mod causes;
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
+use std::ops::Range;
 
 use nixie_core::record::Summary;
 use nixie_core::time::Time;
+use rayon::prelude::*;
 
 pub use self::causes::{Cause, Causes};
 
@@ -43,17 +45,9 @@ impl Records {
         &self.chunks[slot as usize / CHUNK][slot as usize % CHUNK]
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Slot, &Summary)> {
-        (0..).zip(self.chunks.iter().flatten())
-    }
-
-    /// The records from `start` on, in runs that each know their first slot.
-    pub fn runs_from(&self, start: usize) -> impl Iterator<Item = (Slot, &[Summary])> {
-        let chunks = self.chunks.iter().enumerate().skip(start / CHUNK);
-        chunks.map(move |(number, chunk)| {
-            let first = start.max(number * CHUNK);
-            (first as Slot, &chunk[first % CHUNK..])
-        })
+    /// A few thousand stay on this thread, since handing them over would take longer.
+    pub fn on_all_cores(&self, slots: Range<usize>) -> impl IndexedParallelIterator<Item = (Slot, &Summary)> {
+        slots.into_par_iter().with_min_len(2048).map(|slot| (slot as Slot, self.get(slot as Slot)))
     }
 
     pub fn find(&self, id: &str) -> Option<Slot> {
