@@ -8,6 +8,10 @@ need_rust
 infra/tools.sh stack bench node-peers dynoxide-release
 say "Building nixie and the benchmarks for release"
 build_programs --release --bench speed
+if [[ $# == 0 || " $* " == *" functions "* ]]; then
+  say "Building the functions as they are deployed"
+  cargo build --package nixie-functions --profile dist
+fi
 start_private_stack bench release
 
 port=$("$python" infra/local/port.py auto)

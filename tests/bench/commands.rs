@@ -5,8 +5,9 @@ use std::time::Duration;
 use nixie_core::message::Message;
 use nixie_core::text::thousands;
 use nixie_tests::service::answer;
-use nixie_tests::stack::{PATIENCE, run as run_command};
+use nixie_tests::stack::{PATIENCE, Stack, run as run_command};
 use nixie_tests::world::until;
+use serde_json::json;
 
 use crate::measure::{figure, heading, row, show, timed};
 use crate::rig::{Rig, tool};
@@ -29,8 +30,11 @@ async fn time_commands(records: usize) -> Vec<(&'static str, Duration)> {
     stack.service.always(answer(409, "Record 7 is taken"));
     let names: Vec<_> = (0..records).map(|n| format!("{n}.xml")).collect();
     let files: Vec<_> = names.iter().map(|name| stack.file(name, document(4096))).collect();
+    // Or the functions would take the cores from the command that is being timed.
+    enable_sending(&stack, false).await;
     let (sending, ids) = timed(stack.nixie(&[&["send", "--type", TYPE], &files[..]].concat())).await;
     let ids = ids.ok();
+    enable_sending(&stack, true).await;
     stack.lists("", records).await;
     stack.service.always(answer(200, "<Response IsTransactionSuccessful=\"1\"/>"));
 
@@ -65,6 +69,13 @@ async fn time_commands(records: usize) -> Vec<(&'static str, Duration)> {
     }
     assert_eq!(stack.service.count_of(200), records);
     times
+}
+
+async fn enable_sending(stack: &Stack, enabled: bool) {
+    let function = json!({ "FunctionName": stack.outputs["SendFunctionName"] });
+    let mappings = stack.call("lambda", "list_event_source_mappings", function).await;
+    let change = json!({ "UUID": mappings["EventSourceMappings"][0]["UUID"], "Enabled": enabled });
+    stack.call("lambda", "update_event_source_mapping", change).await;
 }
 
 async fn move_messages() {

@@ -19,15 +19,15 @@ use serde_json::json;
 use tokio::process::Command;
 
 use crate::host::{Host, event};
-use crate::measure::{cpu_time, figure, heading, median, millis, peak_memory, row, timed};
+use crate::measure::{cpu_time, figure, heading, in_turns, median, millis, peak_memory, row, timed};
 use crate::rig::{Rig, peer_script, tool};
 use crate::samples::{TYPE, document};
 
 const CONTENDERS: [&str; 3] = ["Python", "TypeScript", "nixie"];
-const COLD_STARTS: usize = 15;
-/// Batches of ten: first to warm a JIT up, and then to measure.
-const WARM_UP: usize = 50;
-const MEASURED: usize = 100;
+const COLD_TURNS: usize = 15;
+const WARM_TURNS: usize = 7;
+/// Batches of ten in a warm turn. One more turn comes first, to warm a JIT up.
+const BATCHES: usize = 40;
 const SYSTEM_ROOTS: &str = "/etc/ssl/certs/ca-certificates.crt";
 
 struct Bench<'a> {
@@ -82,7 +82,7 @@ impl Bench<'_> {
         let mut command = Command::new(match contender {
             "Python" => tool("bench/bin/python"),
             "TypeScript" => "node".into(),
-            _ => built(function),
+            _ => built(&format!("dist/{function}")),
         });
         match contender {
             "Python" => command.arg(peer_script("handlers.py")).arg(function),
@@ -124,45 +124,59 @@ impl Bench<'_> {
 
     async fn compare(&self, function: &str) {
         let service = &self.rig.stack.service;
-        let mut figures = Vec::new();
-        for contender in CONTENDERS {
-            service.always(answer(200, "<Response IsTransactionSuccessful=\"1\"/>"));
-            let (mut next, calls_before) = (0, service.count());
-            let mut take = |count: usize| {
-                next += count;
-                self.event(contender, function, next - count..next)
-            };
-            let cold =
-                median(COLD_STARTS, async || Host::start(self.command(contender, function), take(1)).await.1).await;
-            let mut host = Host::start(self.command(contender, function), take(1)).await.0;
-            let mut cpu = Duration::ZERO;
-            for batches in [WARM_UP, MEASURED] {
-                let before = cpu_time(host.pid());
-                for _ in 0..batches {
-                    host.invoke(take(10)).await;
-                }
-                cpu = (cpu_time(host.pid()) - before) / (batches as u32 * 10);
-            }
-            service.always(answer(200, "<Response IsTransactionSuccessful=\"1\"/>").after(Duration::from_millis(50)));
-            let batch = median(7, async || timed(host.invoke(take(10))).await.0).await;
-            assert_eq!(service.count() - calls_before, if function == "send" { next } else { 0 });
-            self.check_work(contender, function, next).await;
-            figures.push([millis(cold), millis(cpu), peak_memory(host.pid()), millis(batch)]);
+        let accepted = answer(200, "<Response IsTransactionSuccessful=\"1\"/>");
+        service.always(accepted.clone());
+        let (mut taken, calls_before) = ([0; CONTENDERS.len()], service.count());
+        let mut take = |at: usize, count: usize| {
+            taken[at] += count;
+            self.event(CONTENDERS[at], function, taken[at] - count..taken[at])
+        };
+        let cold =
+            in_turns(COLD_TURNS, async |at| Host::start(self.command(CONTENDERS[at], function), take(at, 1)).await.1)
+                .await;
+        let mut hosts = Vec::new();
+        for (at, contender) in CONTENDERS.into_iter().enumerate() {
+            hosts.push(Host::start(self.command(contender, function), take(at, 1)).await.0);
         }
+        let mut cpu_a_message = async |at: usize| {
+            let before = cpu_time(hosts[at].pid());
+            for _ in 0..BATCHES {
+                hosts[at].invoke(take(at, 10)).await;
+            }
+            (cpu_time(hosts[at].pid()) - before) / (BATCHES as u32 * 10)
+        };
+        in_turns::<3>(1, &mut cpu_a_message).await;
+        let cpu = in_turns(WARM_TURNS, cpu_a_message).await;
+        service.always(accepted.after(Duration::from_millis(50)));
+        let batch = in_turns(WARM_TURNS, async |at| {
+            median(3, async || {
+                let event = take(at, 10);
+                timed(hosts[at].invoke(event)).await.0
+            })
+            .await
+        })
+        .await;
+        assert_eq!(service.count() - calls_before, if function == "send" { taken.iter().sum() } else { 0 });
+        self.check_work(function, taken[0]).await;
+
+        let memory = std::array::from_fn(|at| peak_memory(hosts[at].pid()));
         heading(&format!("`{function}` over {}", self.scheme), &[&CONTENDERS[..], &["best peer ÷ nixie"]].concat());
-        let batch = if function == "send" { "Batch of 10, service takes 50 ms (ms)" } else { "Batch of 10 (ms)" };
-        for (at, label) in ["Start to first message done (ms)", "CPU a message (ms)", "Peak memory (MB)", batch]
-            .into_iter()
-            .enumerate()
-        {
-            let [python, typescript, nixie] = [0, 1, 2].map(|contender| figures[contender][at]);
+        for (label, [python, typescript, nixie]) in [
+            ("Start to first message done (ms)", cold.map(millis)),
+            ("CPU a message (ms)", cpu.map(millis)),
+            ("Peak memory (MB)", memory),
+            (
+                if function == "send" { "Batch of 10, service takes 50 ms (ms)" } else { "Batch of 10 (ms)" },
+                batch.map(millis),
+            ),
+        ] {
             row(label, [python, typescript, nixie, python.min(typescript) / nixie].map(figure));
         }
     }
 
     /// A function that refused or set aside its messages would also report none as failed.
-    async fn check_work(&self, contender: &str, function: &str, messages: usize) {
-        if contender == "nixie" && function != "send" {
+    async fn check_work(&self, function: &str, messages: usize) {
+        if function != "send" {
             let last =
                 self.rig.stack.operator.record(&format!("nixie-{}-{}", self.scheme, messages - 1)).await.unwrap();
             assert_eq!(last.summary.fields.display("record-number"), if function == "capture" { "7" } else { "8" });

@@ -35,7 +35,8 @@ pub async fn run() {
         "CPU",
     ];
     heading("Open records", &columns);
-    let (start, mut loaded) = (rig.stack.operator.now() - DAY * 3, 0);
+    // No age on the screen comes near a whole day, at which it would be drawn again.
+    let (start, mut loaded) = (rig.stack.operator.now() - DAY * 15 / 4, 0);
     let mut job = None;
     for size in SIZES {
         fill(&rig, loaded..size, start).await;

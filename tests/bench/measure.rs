@@ -21,6 +21,15 @@ pub async fn median(runs: usize, mut run: impl AsyncFnMut() -> Duration) -> Dura
     percentile(times, 50)
 }
 
+/// The median for each of `N` contenders, who take turns so that a slow spell of the machine falls on all of them.
+pub async fn in_turns<const N: usize>(turns: usize, mut run: impl AsyncFnMut(usize) -> Duration) -> [Duration; N] {
+    let mut times = [const { Vec::new() }; N];
+    for turn in 0..turns * N {
+        times[turn % N].push(run(turn % N).await);
+    }
+    times.map(|times| percentile(times, 50))
+}
+
 /// Summed over its threads.
 pub fn cpu_time(pid: u32) -> Duration {
     let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap();

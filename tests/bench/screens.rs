@@ -64,10 +64,17 @@ impl Screen {
 }
 
 pub fn run() {
-    heading(
-        "Open records",
-        &["Key to frame, p99", "Behind a loading page, p99", "Filter by word", "Filter by field", "Regroup", "Sort"],
-    );
+    let columns = [
+        "Key to frame, p99",
+        "Behind a loading page, p99",
+        "Filter by word",
+        "By field",
+        "By 500 pasted values",
+        "Regroup",
+        "Sort",
+        "Act on all",
+    ];
+    heading("Open records", &columns);
     for size in [1000, 100_000, 1_000_000] {
         let mut screen = Screen::new();
         let mut loading = Vec::new();
@@ -84,20 +91,24 @@ pub fn run() {
         screen.sees(&format!("{} open", thousands(size)));
         let keys = [KeyCode::Down, KeyCode::PageDown, KeyCode::End, KeyCode::PageUp, KeyCode::Home].into_iter().cycle();
         let keys = keys.take(1000).map(|key| screen.press(key)).collect();
-        let mut filter = |text: &str| {
-            let time = screen.write(text);
-            screen.press(KeyCode::Esc);
-            time
+        let mut slowest_filter = |texts: &[&str]| {
+            let filter = |text: &&str| screen.write(&format!("/{text}")).max(screen.press(KeyCode::Esc));
+            texts.iter().map(filter).max().unwrap()
         };
-        let filters = [filter("/zebra"), filter("/subject:S-1042")];
+        let by_word = slowest_filter(&["zebra", "already taken", "409", "Åsele", "-e7a,request"]);
+        let by_field = slowest_filter(&["subject:S-1042", "transaction-type:insert status:4xx"]);
+        let subjects: Vec<_> = (0..500).map(|n| format!("S-{}", 1000 + n * 7)).collect();
+        screen.write("/");
+        let pasted = screen.send(Event::Terminal(TerminalEvent::Paste(format!("subject:{}", subjects.join(",")))));
+        screen.press(KeyCode::Esc);
         let regroup = screen.write("2");
         screen.sees("of form A");
         let sort = screen.write("1sjj\n");
         screen.sees("by cause");
-        row(
-            &thousands(size),
-            [percentile(keys, 99), percentile(loading, 99), filters[0], filters[1], regroup, sort].map(show),
-        );
+        let act = screen.write("ar");
+        screen.sees(&format!("Resend {} records", thousands(size)));
+        let times = [percentile(keys, 99), percentile(loading, 99), by_word, by_field, pasted, regroup, sort, act];
+        row(&thousands(size), times.map(show));
     }
     large_document();
 }

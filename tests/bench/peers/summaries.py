@@ -9,6 +9,7 @@ import boto3
 from botocore.config import Config
 
 SHARDS = 16
+PAGE = 2000
 
 
 def read_shards(shards: range) -> int:
@@ -20,6 +21,7 @@ def read_shards(shards: range) -> int:
             IndexName="changes",
             KeyConditionExpression="changes_pk = :shard",
             ExpressionAttributeValues={":shard": {"S": f"open#{shard}"}},
+            PaginationConfig={"PageSize": PAGE},
         )
         return sum(len([json.loads(item["data"]["S"]) for item in page["Items"]]) for page in pages)
 
