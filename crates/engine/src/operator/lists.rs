@@ -15,8 +15,8 @@ use crate::store::{Store, decode, keys};
 
 /// Enough from each shard to fill a screen, and small enough to come at once.
 const FIRST_PAGE: usize = 50;
-/// About the 1 MB that DynamoDB gives at most. Without a limit, dynoxide reads the rest of the shard for every page.
-const PAGE: usize = 2000;
+/// Every shard has a page in flight, and a summary takes ten times its own memory on the way.
+const PAGE: usize = 1000;
 const BATCH: usize = 1024;
 const BODIES_AT_ONCE: usize = 30;
 
