@@ -33,7 +33,9 @@ pub fn summary(n: usize, at: Time) -> Summary {
     let fields =
         [("transaction-type", "Insert"), ("record-number", &number), ("study", "NX-204"), ("subject", &subject)];
     Summary {
-        id: format!("{}-{}-{}-{}-{}", &hash[..8], &hash[8..12], &hash[12..16], &hash[16..20], &hash[20..]).into(),
+        id: format!("{}-{}-{}-{}-{}", &hash[..8], &hash[8..12], &hash[12..16], &hash[16..20], &hash[20..])
+            .as_str()
+            .into(),
         version: 1,
         message_type: TYPE.into(),
         route: Some("consultation".into()),

@@ -30,8 +30,9 @@ async fn a_body_search_reads_small_and_large_bodies_and_stops_when_dropped() {
     let world = rejecting_world("").await;
     send_many(&world, "T", 500).await;
     world.fail("large", &format!("{} Needle", noise(200_000))).await;
-    let ids =
-        async |query| world.list(query).await.into_iter().map(|summary| summary.id.into()).collect::<Vec<String>>();
+    let ids = async |query| {
+        world.list(query).await.into_iter().map(|summary| summary.id.to_string()).collect::<Vec<String>>()
+    };
     assert_eq!(
         (ids("body:needle").await, ids(r#"body:"\"n\":417,""#).await),
         (vec!["large".into()], vec!["T-417".into()])

@@ -12,7 +12,7 @@ use super::desk::{Desk, one_failure, story};
 
 fn summary(number: i64, version: u32, state: State) -> Summary {
     Summary {
-        id: format!("m{number}").into(),
+        id: format!("m{number}").as_str().into(),
         version,
         state,
         route: Some("main".into()),

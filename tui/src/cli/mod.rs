@@ -43,7 +43,10 @@ impl std::error::Error for Usage {}
 
 pub fn main() -> ExitCode {
     let cli = args::parse(std::env::args_os()).unwrap_or_else(|error| error.exit());
-    let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+    // More threads would read no faster, and each keeps memory of its own.
+    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4));
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
+    let result = runtime.map_err(Into::into).and_then(|runtime| {
         let result = runtime.block_on(run(&cli));
         // Reads ahead may still be under way, and nothing depends on them.
         runtime.shutdown_background();

@@ -2,6 +2,7 @@
 
 mod fields;
 mod history;
+mod id;
 #[cfg(test)]
 mod tests;
 mod transition;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::fields::Fields;
 pub use self::history::{Act, FieldChange, HistoryEntry, HistoryKind, Revision};
+pub use self::id::Id;
 pub use self::transition::{Event, Refusal, Resending, transition};
 use crate::content::Stored;
 use crate::dead_letter::Origin;
@@ -77,7 +79,7 @@ impl fmt::Display for State {
 /// What lists show and queries search. It is kept small: a client may hold a million.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Summary {
-    pub id: Box<str>,
+    pub id: Id,
     pub version: u32,
     pub state: State,
     /// Some call may have landed, and no person has said whether it did.

@@ -16,7 +16,7 @@ use crate::store::{Store, decode, keys};
 /// Enough from each shard to fill a screen, and small enough to come at once.
 const FIRST_PAGE: usize = 50;
 /// Every shard has a page in flight, and a summary takes ten times its own memory on the way.
-const PAGE: usize = 1000;
+const PAGE: usize = 500;
 const BATCH: usize = 1024;
 const BODIES_AT_ONCE: usize = 30;
 

@@ -82,7 +82,7 @@ impl<'a> Parcel<'a> {
         let superseded = summary.state != State::Resending;
         Ok(Parcel {
             body: if superseded { "".into() } else { store.text(&summary.id, &detail.body).await?.into() },
-            id: summary.id.into(),
+            id: summary.id.to_string(),
             generation: detail.generation,
             key_generation: detail.key_generation,
             fingerprint: detail.fingerprint,

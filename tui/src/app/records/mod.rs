@@ -2,10 +2,10 @@
 
 mod causes;
 
-use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
+use hashbrown::HashTable;
 use nixie_core::record::Summary;
 use nixie_core::time::Time;
 use rayon::prelude::*;
@@ -13,15 +13,15 @@ use rayon::prelude::*;
 pub use self::causes::{Cause, Causes};
 
 const CHUNK: usize = 8192;
-const INDEX_SHARDS: usize = 256;
+const INDEX_SHARDS: usize = 1024;
 
 /// Where a record is kept. It never changes: a closed record stays, so that a stale copy cannot reopen it.
 pub type Slot = u32;
 
 pub struct Records {
     chunks: Vec<Vec<Summary>>,
-    /// From the hash of an id. Ids whose hashes collide take the next free number.
-    index: Vec<HashMap<u32, Slot>>,
+    /// By the hash of the id.
+    index: Vec<HashTable<Slot>>,
     hasher: RandomState,
     pub causes: Causes,
 }
@@ -33,7 +33,7 @@ pub struct Merged {
 
 impl Records {
     pub fn new(now: Time) -> Records {
-        let index = vec![HashMap::new(); INDEX_SHARDS];
+        let index = vec![HashTable::new(); INDEX_SHARDS];
         Records { chunks: Vec::new(), index, hasher: RandomState::new(), causes: Causes::new(now) }
     }
 
@@ -42,7 +42,7 @@ impl Records {
     }
 
     pub fn get(&self, slot: Slot) -> &Summary {
-        &self.chunks[slot as usize / CHUNK][slot as usize % CHUNK]
+        summary_at(&self.chunks, slot)
     }
 
     /// A few thousand stay on this thread, since handing them over would take longer.
@@ -51,35 +51,24 @@ impl Records {
     }
 
     pub fn find(&self, id: &str) -> Option<Slot> {
-        self.probe(id).ok()
-    }
-
-    /// The id's slot, or else the free place in the index that it would take.
-    fn probe(&self, id: &str) -> Result<Slot, (usize, u32)> {
         let hash = self.hasher.hash_one(id);
-        let (shard, mut number) = ((hash >> 32) as usize % INDEX_SHARDS, hash as u32);
-        while let Some(&slot) = self.index[shard].get(&number) {
-            if &*self.get(slot).id == id {
-                return Ok(slot);
-            }
-            number = number.wrapping_add(1);
-        }
-        Err((shard, number))
+        self.index[shard_of(hash)].find(hash, |&slot| &*self.get(slot).id == id).copied()
     }
 
     /// `None` if this version, or a later one, is already here.
     pub fn merge(&mut self, summary: Summary) -> Option<Merged> {
-        match self.probe(&summary.id) {
-            Ok(slot) if self.get(slot).version >= summary.version => None,
-            Ok(slot) => {
+        match self.find(&summary.id) {
+            Some(slot) if self.get(slot).version >= summary.version => None,
+            Some(slot) => {
                 let kept = &mut self.chunks[slot as usize / CHUNK][slot as usize % CHUNK];
                 self.causes.remove(kept);
                 self.causes.add(&summary);
                 Some(Merged { slot, replaced: Some(std::mem::replace(kept, summary)) })
             }
-            Err((shard, number)) => {
-                let slot = self.count();
-                self.index[shard].insert(number, slot as Slot);
+            None => {
+                let (slot, hash) = (self.count(), self.hasher.hash_one(&*summary.id));
+                let rehash = |&slot: &Slot| self.hasher.hash_one(&*summary_at(&self.chunks, slot).id);
+                self.index[shard_of(hash)].insert_unique(hash, slot as Slot, rehash);
                 self.causes.add(&summary);
                 if slot.is_multiple_of(CHUNK) {
                     self.chunks.push(Vec::with_capacity(CHUNK));
@@ -89,4 +78,13 @@ impl Records {
             }
         }
     }
+}
+
+fn summary_at(chunks: &[Vec<Summary>], slot: Slot) -> &Summary {
+    &chunks[slot as usize / CHUNK][slot as usize % CHUNK]
+}
+
+/// From the middle bits, since a table uses those at both ends.
+fn shard_of(hash: u64) -> usize {
+    (hash >> 32) as usize % INDEX_SHARDS
 }
