@@ -113,6 +113,25 @@ async fn a_stray_copy_on_an_idempotent_route_does_not_retry_a_rejection() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_retrying_copy_stops_once_another_is_on_record_though_the_ledger_is_still_open() {
+    let world = World::new(&idempotent()).await;
+    world.service.always(answer(409, "").after(SECOND * 10));
+    world.send("T", "m", "x").await;
+    world.pass(SECOND).await;
+    world.service.always(answer(503, ""));
+    world.send("T", "m", "x").await;
+    world.pass(SECOND * 8).await;
+    world.fate(|call| if call.action == "put" && call.touches("ledger#m") { Happens::Fails } else { Happens::Works });
+    world.reaches("m", State::Failed).await;
+
+    let calls = world.service.count();
+    world.heal();
+    world.settle().await;
+    let record = world.record("m").await.summary;
+    assert_eq!((world.service.count(), record.status, record.attempts), (calls, Some(409), 1));
+}
+
+#[tokio::test(start_paused = true)]
 async fn once_restored_from_quarantine_a_message_is_not_posted_by_a_stray_copy() {
     let world = World::new(ROUTE).await;
     let key = quarantine(&world, message(&world, "x")).await;

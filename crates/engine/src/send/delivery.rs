@@ -205,6 +205,10 @@ impl<'a> Delivery<'a> {
             let (reason, status) = self.last_error();
             return Err(Stop::Hold { wait: self.entry.value.not_before.since(now), reason, status });
         }
+        if self.another_copy_is_on_record().await? {
+            let (reason, status) = self.last_error();
+            return Err(Stop::End { verdict: self.verdict_on_giving_up(), reason, status });
+        }
         let names: Vec<String> = match &self.entry.value.progress.pin {
             Some(_) => self.entry.value.progress.remaining().cloned().collect(),
             None => Pin::of(route).steps,
@@ -228,6 +232,19 @@ impl<'a> Delivery<'a> {
             self.stage.breakers.answered(self.store, route).await;
         }
         Ok(())
+    }
+
+    /// A copy that made no claim is recorded even if it cannot close the ledger. A person may be resending it by now.
+    async fn another_copy_is_on_record(&self) -> Result<bool> {
+        if self.parcel.generation > 0 || self.entry.stamp.is_none() {
+            return Ok(false);
+        }
+        let record = self.store.record(&self.parcel.id).await?;
+        Ok(record.is_some_and(|record| record.value.detail.fingerprint == self.parcel.fingerprint))
+    }
+
+    fn verdict_on_giving_up(&self) -> Verdict {
+        if self.entry.value.progress.in_doubt.is_some() { Verdict::Unknown } else { Verdict::Failed }
     }
 
     /// The template renders once. After that, the snapshot is the document.
@@ -320,8 +337,7 @@ impl<'a> Delivery<'a> {
         let give_up_at = self.parcel.sent_at + route.retries.give_up_after;
         let park_at = self.received.sent_at + route.retries.park_after;
         if now >= give_up_at {
-            let verdict = if self.entry.value.progress.in_doubt.is_some() { Verdict::Unknown } else { Verdict::Failed };
-            Stop::End { verdict, reason: format!("Gave up retrying: {reason}"), status }
+            Stop::End { verdict: self.verdict_on_giving_up(), reason: format!("Gave up retrying: {reason}"), status }
         } else if now >= park_at {
             Stop::End { verdict: Verdict::Waiting, reason, status }
         } else {
