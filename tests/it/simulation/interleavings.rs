@@ -132,6 +132,20 @@ async fn a_retrying_copy_stops_once_another_is_on_record_though_the_ledger_is_st
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_late_copy_gets_no_second_record_after_its_id_has_gone_to_another_message() {
+    let world = World::new(&format!("{}{CHAIN}", idempotent())).await;
+    world.service.always(answer(409, ""));
+    world.fate(|call| if call.action == "put" && call.touches("ledger#m") { Happens::Fails } else { Happens::Works });
+    world.fail("m", "first").await;
+    world.heal();
+    world.send("C", "m", "second").await;
+    world.settle().await;
+    world.send("T", "m", "first").await;
+    world.settle().await;
+    assert_eq!((world.list("type:T").await.len(), world.service.count()), (1, 2));
+}
+
+#[tokio::test(start_paused = true)]
 async fn once_restored_from_quarantine_a_message_is_not_posted_by_a_stray_copy() {
     let world = World::new(ROUTE).await;
     let key = quarantine(&world, message(&world, "x")).await;

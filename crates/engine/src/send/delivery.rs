@@ -150,6 +150,9 @@ impl<'a> Delivery<'a> {
     /// Ends only in `Ok`, `Raced` or `Halt`.
     async fn settle(&mut self) -> Result<(), Stop> {
         if self.entry.value.fingerprint != self.parcel.fingerprint {
+            if self.another_copy_is_on_record().await? {
+                return Ok(());
+            }
             let mark = self.parcel.conflict(self.store, self.received, self.route, self.unclaimed_doubt).await?;
             return Ok(self.send_mark(mark).await?);
         }
