@@ -26,6 +26,6 @@ pub fn explain(error: &Error, profile: Option<&str>) -> String {
         }
         FaultKind::Missing => format!("{fault}. Check the name, or run `nixie doctor`"),
         FaultKind::Passing => format!("{fault}. Check the connection and try again"),
-        FaultKind::Invalid => fault.to_string(),
+        FaultKind::Invalid | FaultKind::Purged => fault.to_string(),
     }
 }

@@ -41,7 +41,11 @@ impl From<Refusal> for Unable {
 impl From<Fault> for Unable {
     /// A body that is missing or altered will be so next time too, and the person should hear of it.
     fn from(fault: Fault) -> Self {
-        if fault.kind == FaultKind::Invalid { fault.message.into() } else { Unable::Fault(fault) }
+        match fault.kind {
+            FaultKind::Invalid => fault.message.into(),
+            FaultKind::Purged => Refusal::NotFound.into(),
+            _ => Unable::Fault(fault),
+        }
     }
 }
 

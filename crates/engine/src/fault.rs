@@ -14,6 +14,8 @@ pub enum FaultKind {
     Missing,
     /// The request or the data is wrong, and will be wrong next time too.
     Invalid,
+    /// Retention removed the record between two reads of its parts. Whoever starts again finds it gone.
+    Purged,
 }
 
 /// Its message goes to logs and screens, so it never holds a body or a secret.

@@ -3,31 +3,15 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use nixie_core::command::Action;
 use nixie_core::mark::{Internal, Ticket};
 use nixie_core::message::{Message, Received};
 use nixie_core::record::State;
 use nixie_core::time::{HOUR, MINUTE};
-use nixie_engine::ports::{Expect, Put, Table};
 use nixie_tests::faults::Happens;
 use nixie_tests::service::answer;
 use nixie_tests::world::{ROUTE, World, resend_anyway, until};
 
-const SECOND: Duration = Duration::from_secs(1);
-const CHAIN: &str = r#"
-[routes.chain]
-types = ["C"]
-timeout = "45s"
-steps = [{ name = "a", url = "http://service/a" }, { name = "b", url = "http://service/b" }]
-"#;
-
-fn idempotent() -> String {
-    format!("{ROUTE}idempotent = true\n")
-}
-
-fn calls_to(world: &World, end: &str) -> usize {
-    world.service.calls().iter().filter(|seen| seen.request.url.ends_with(end)).count()
-}
+use super::{CHAIN, SECOND, calls_to, idempotent};
 
 /// Has the send function panic on `message`, and gives its key in the quarantine.
 async fn quarantine(world: &World, message: Message) -> String {
@@ -194,34 +178,6 @@ async fn a_restore_is_logged_even_if_the_log_cannot_be_written_at_first() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn purging_a_record_leaves_the_ledger_of_another_message_with_its_id() {
-    let world = World::new(&format!("retention = \"1m\"\n{}{CHAIN}", idempotent())).await;
-    world.service.script(|request| {
-        answer(
-            if request.url.ends_with("/a") {
-                200
-            } else if request.url.ends_with("/b") {
-                503
-            } else {
-                409
-            },
-            "",
-        )
-    });
-    // An idempotent route's rejection is recorded even when the ledger cannot be written.
-    world.fate(|call| if call.action == "put" && call.touches("ledger#m") { Happens::Fails } else { Happens::Works });
-    world.fail("m", "first").await;
-    world.heal();
-    world.act("m", Action::Archive).await.unwrap();
-    world.send("C", "m", "second").await;
-    world.pass(MINUTE * 4).await;
-    assert!(world.operator.record("m").await.is_err());
-    world.service.always(answer(200, ""));
-    world.settle().await;
-    assert_eq!((calls_to(&world, "/a"), world.service.accepted().len()), (1, 2));
-}
-
-#[tokio::test(start_paused = true)]
 async fn a_stray_copy_is_absorbed_after_its_route_has_become_idempotent() {
     let world = World::new(ROUTE).await;
     place_twice(&world);
@@ -229,55 +185,4 @@ async fn a_stray_copy_is_absorbed_after_its_route_has_become_idempotent() {
     world.configure(&idempotent()).await;
     world.settle().await;
     assert_eq!(world.service.count(), 1);
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_late_copy_of_a_mark_whose_body_was_purged_raises_no_alarm() {
-    let fields = r#"fields = [{ name = "n", path = "$.n" }]"#;
-    let world = World::new(&format!("retention = \"1m\"\n{ROUTE}{fields}")).await;
-    world.service.always(answer(409, ""));
-    world.fate(|call| if call.touches("record#m") { Happens::Slowly(SECOND) } else { Happens::Works });
-    world.send("T", "m", &"x".repeat(100_000)).await;
-    let url = &world.ports.urls.capture;
-    let mark = until("there is a mark", MINUTE, async || world.stack.queues.contents(url).pop()).await;
-    world.settle().await;
-    world.act("m", Action::Archive).await.unwrap();
-    world.stack.queues.place(url, mark, HOUR).unwrap();
-    world.settle().await;
-    assert_eq!(world.list("state:any").await, []);
-    assert!(world.stack.blobs.0.lock().is_empty());
-}
-
-#[tokio::test(start_paused = true)]
-async fn after_a_purge_an_entry_that_was_never_closed_still_stops_a_repeat() {
-    let world = World::new(&format!("retention = \"1m\"\n{CHAIN}idempotent = true")).await;
-    world.service.script(|request| answer(if request.url.ends_with("/b") { 503 } else { 200 }, ""));
-    world.send("C", "m", "x").await;
-    world.pass(SECOND * 5).await;
-    let open = world.stack.table.items().into_iter().find(|item| item.key.partition == "ledger#m").unwrap();
-    world.reaches("m", State::Waiting).await;
-    world.operator.pause_route("chain", "").await.unwrap();
-    // As if the record had come from a copy that lost its claim to a wrong clock.
-    world.stack.table.put(&[Put { item: open, expect: Expect::Anything }]).await.unwrap();
-    world.act("m", Action::Archive).await.unwrap();
-    world.operator.resume_route("chain", "").await.unwrap();
-    world.pass(MINUTE * 3).await;
-    world.send("C", "m", "x").await;
-    world.settle().await;
-    assert_eq!(calls_to(&world, "/a"), 1);
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_ticket_for_a_purged_record_is_dropped_only_if_the_record_had_that_generation() {
-    let world = World::new(&format!("retention = \"1h\"\n{ROUTE}")).await;
-    world.service.always(answer(409, ""));
-    world.fail("m", "x").await;
-    world.service.always(answer(200, ""));
-    world.act("m", resend_anyway()).await.unwrap();
-    world.pass(HOUR * 2).await;
-    let tickets = [1, 2].map(|generation| Ticket { record: "m".into(), generation }.to_message());
-    world.operator.produce(&tickets).await.unwrap();
-    world.settle().await;
-    let [record] = &world.list("state:any").await[..] else { panic!("one record") };
-    assert_eq!(world.operator.dossier(&record.id).await.unwrap().body, tickets[1].body);
 }

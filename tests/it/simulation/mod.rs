@@ -1,9 +1,29 @@
 //! The seeded simulation, at a size that suits every run of the tests. `make simulate` makes the long run.
 
 mod interleavings;
+mod purges;
+
+use std::time::Duration;
 
 use nixie_tests::simulation::report::Reached;
 use nixie_tests::simulation::{Settings, run, run_all};
+use nixie_tests::world::{ROUTE, World};
+
+const SECOND: Duration = Duration::from_secs(1);
+const CHAIN: &str = r#"
+[routes.chain]
+types = ["C"]
+timeout = "45s"
+steps = [{ name = "a", url = "http://service/a" }, { name = "b", url = "http://service/b" }]
+"#;
+
+fn idempotent() -> String {
+    format!("{ROUTE}idempotent = true\n")
+}
+
+fn calls_to(world: &World, end: &str) -> usize {
+    world.service.calls().iter().filter(|seen| seen.request.url.ends_with(end)).count()
+}
 
 #[test]
 fn the_promises_hold_through_every_fault_and_every_hard_state_is_reached() {

@@ -62,8 +62,12 @@ pub async fn run(operator: &Operator, args: &ExportArgs, out: &mut Out) -> Resul
         operator.search(&query).map_ok(|found| stream::iter(found.matches).map(Ok::<_, Error>)).try_flatten();
     let operator = &operator.gathering();
     let mut records = summaries.map_ok(|summary| read(operator, summary, !csv)).try_buffered(AT_ONCE);
-    while let Some(record) = records.try_next().await? {
-        let Some((dossier, bodies)) = record else { continue };
+    while let Some(record) = records.next().await {
+        let (dossier, bodies) = match record {
+            // Retention removed it after it was listed.
+            Err(Error::Refused(Refusal::NotFound)) => continue,
+            other => other?,
+        };
         bar.inc(1);
         if csv {
             for entry in &dossier.history {
@@ -79,16 +83,13 @@ pub async fn run(operator: &Operator, args: &ExportArgs, out: &mut Out) -> Resul
     Ok(())
 }
 
-/// With its earlier bodies by hash, if they are wanted. `None` if retention removed it after it was listed.
+/// With its earlier bodies by hash, if they are wanted.
 async fn read(
     operator: &Operator,
     summary: Summary,
     with_bodies: bool,
-) -> Result<Option<(Dossier, BTreeMap<String, String>)>, Error> {
-    let dossier = match operator.dossier(&summary.id).await {
-        Err(Error::Refused(Refusal::NotFound)) => return Ok(None),
-        other => other?,
-    };
+) -> Result<(Dossier, BTreeMap<String, String>), Error> {
+    let dossier = operator.dossier(&summary.id).await?;
     let detail = &dossier.record.detail;
     let revised = dossier.history.iter().filter_map(|entry| Some(&entry.revision.as_ref()?.before));
     let mut bodies = BTreeMap::new();
@@ -101,7 +102,7 @@ async fn read(
             bodies.insert(stored.sha256.clone(), operator.text(&summary.id, stored).await?);
         }
     }
-    Ok(Some((dossier, bodies)))
+    Ok((dossier, bodies))
 }
 
 fn cells(summary: &Summary, entry: &HistoryEntry) -> [String; 17] {

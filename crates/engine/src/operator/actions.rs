@@ -39,14 +39,10 @@ impl Operator {
     /// Waits until the record has left `resending`, however long that takes.
     pub async fn outcome(&self, id: &str) -> Result<Record> {
         let ended = || async {
-            Ok(self
-                .store
-                .record(id)
-                .await?
-                .map(|record| record.value)
-                .filter(|record| record.summary.state != State::Resending))
+            let record = self.store.record(id).await?.map(|record| record.value);
+            Ok(Some(record).filter(|record| record.as_ref().is_none_or(|it| it.summary.state != State::Resending)))
         };
-        Ok(self.wait_for(Duration::MAX, ended).await?.ok_or(Refusal::NotFound)?)
+        Ok(self.wait_for(Duration::MAX, ended).await?.flatten().ok_or(Refusal::NotFound)?)
     }
 
     /// One for each target, in order. It changes nothing, and dropping it cancels the rest.

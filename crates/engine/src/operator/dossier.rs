@@ -35,7 +35,7 @@ impl Operator {
         let record = self.record(id).await?;
         let store = &self.store;
         let (mut history, body, attributes) = futures::try_join!(
-            store.history(id, 1),
+            store.history(&record, 1),
             store.text(id, &record.detail.body),
             read_attributes(store, &record)
         )?;

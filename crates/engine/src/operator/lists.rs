@@ -10,6 +10,7 @@ use nixie_core::time::Time;
 use tokio::sync::mpsc;
 
 use super::{Operator, Result};
+use crate::fault::FaultKind;
 use crate::ports::{Index, Range};
 use crate::store::{Store, decode, keys};
 
@@ -105,7 +106,10 @@ impl Operator {
     async fn with_matching_body(&self, lot: Vec<Summary>, query: &Query) -> Result<Vec<Summary>> {
         let records = self.store.records(lot.iter().map(|summary| &*summary.id)).await?;
         let matches = lot.iter().map(async |summary| match records.get(&*summary.id) {
-            Some(Ok(record)) => Ok(query.matches_body(&self.store.text(&summary.id, &record.value.detail.body).await?)),
+            Some(Ok(record)) => match self.store.text(&summary.id, &record.value.detail.body).await {
+                Err(fault) if fault.kind == FaultKind::Purged => Ok(false),
+                body => Ok(query.matches_body(&body?)),
+            },
             Some(Err(unreadable)) => Err(unreadable.clone()),
             None => Ok(false),
         });

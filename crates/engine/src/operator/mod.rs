@@ -28,7 +28,7 @@ pub use self::import::{ImportProgress, Imported};
 pub use self::jobs::in_sending_order;
 pub use self::lists::{Found, Summaries};
 pub use crate::decide::repair_rules;
-use crate::fault::Fault;
+use crate::fault::{Fault, FaultKind};
 use crate::ports::Ports;
 use crate::retry::Retry;
 use crate::store::Store;
@@ -43,13 +43,19 @@ pub enum Error {
     #[error(transparent)]
     Refused(#[from] Refusal),
     #[error(transparent)]
-    Fault(#[from] Fault),
+    Fault(Fault),
     #[error("nixie is in read-only mode; start it without --read-only to change anything")]
     ReadOnly,
     #[error(
         "the command is queued, but the resend function has not answered; it will still be carried out once. Run `nixie doctor`"
     )]
     Unanswered,
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Error {
+        if fault.kind == FaultKind::Purged { Refusal::NotFound.into() } else { Error::Fault(fault) }
+    }
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

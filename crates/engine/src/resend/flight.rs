@@ -162,7 +162,7 @@ impl Work<'_> {
                 _ => Some(failed(&summary.reason)),
             });
         }
-        let history = self.store.history(record.id(), resent + 1).await?;
+        let history = self.store.history(record, resent + 1).await?;
         let ended = history.iter().find_map(|entry| match entry.kind {
             HistoryKind::Delivered | HistoryKind::Returned => Some(Settled::Succeeded),
             HistoryKind::Failed | HistoryKind::Unknown | HistoryKind::Waiting | HistoryKind::NotReturned => {

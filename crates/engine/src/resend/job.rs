@@ -133,7 +133,9 @@ impl Work<'_> {
             let (index, offset) = (job.summary.reached / PAGE_TARGETS, job.summary.reached % PAGE_TARGETS);
             let targets = match &mut page.0 {
                 Some((open, targets)) if *open == index => targets,
-                other => &mut other.insert((index, read_page(&self.store.text("", &job.work.pages[index]).await?)?)).1,
+                other => {
+                    &mut other.insert((index, read_page(&self.store.text_in_bucket(&job.work.pages[index]).await?)?)).1
+                }
             };
             job.work.in_flight.push(Flight { target: targets[offset].clone(), started: false });
             job.summary.reached += 1;

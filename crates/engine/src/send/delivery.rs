@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use nixie_core::backoff::backoff;
 use nixie_core::config::{Route, Step};
+use nixie_core::content::Content;
 use nixie_core::ledger::{Call, Ending, Entry, INTERRUPTED, Phase, Pin, Verdict};
 use nixie_core::mark::Mark;
 use nixie_core::message::{Received, TYPE_ATTRIBUTE};
@@ -253,8 +254,10 @@ impl<'a> Delivery<'a> {
     /// The template renders once. After that, the snapshot is the document.
     async fn document(&mut self, route: &Route) -> Result<Cow<'a, str>, Stop> {
         let (parcel, entry) = (self.parcel, &mut self.entry.value);
-        if let Some(snapshot) = &entry.snapshot {
-            return Ok(self.store.unpack(snapshot).await?.into());
+        match &entry.snapshot {
+            Some(Content::Text(snapshot)) => return Ok(snapshot.clone().into()),
+            Some(Content::Stored(snapshot)) => return Ok(self.store.text(&parcel.id, snapshot).await?.into()),
+            None => {}
         }
         let Some(source) = route.template.as_ref().filter(|_| parcel.unrendered && entry.calls.kept.is_empty()) else {
             return Ok(Cow::Borrowed(&parcel.body));

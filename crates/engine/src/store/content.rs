@@ -32,11 +32,17 @@ impl Store {
         Ok(stored)
     }
 
+    /// For content that no purge can remove, or whose caller allows for one.
     pub async fn unpack(&self, content: &Content) -> Result<String> {
         match content {
             Content::Text(text) => Ok(text.clone()),
-            Content::Stored(stored) => self.text("", stored).await,
+            Content::Stored(stored) => self.text_in_bucket(stored).await,
         }
+    }
+
+    pub async fn text_in_bucket(&self, stored: &Stored) -> Result<String> {
+        let key = stored.key.as_deref().ok_or_else(|| Fault::invalid("a stored body does not say where it is"))?;
+        checked(self.blob(key).await?, stored, key)
     }
 
     /// Reads one of a record's bodies.
@@ -48,14 +54,10 @@ impl Store {
                 .await?
                 .map(|item| item.value.text),
         };
-        let place = stored.key.as_deref().unwrap_or(id);
-        match text {
-            Some(text) if sha256(text.as_bytes()) == stored.sha256 => Ok(text),
-            Some(_) => {
-                Err(Fault::invalid(format!("the stored body of {place} has been altered; restore it from a backup")))
-            }
-            None => Err(Fault::invalid(format!("the stored body of {place} is missing; restore it from a backup"))),
+        if text.is_none() {
+            self.require_unpurged(id).await?;
         }
+        checked(text, stored, stored.key.as_deref().unwrap_or(id))
     }
 
     /// The writes that put small content beside its record. A transaction may name each item only once.
@@ -91,4 +93,13 @@ impl Store {
     pub async fn blob_keys(&self, prefix: &str, after: Option<&str>) -> Result<Vec<String>> {
         self.retry.step("list the bucket", || self.ports.blobs.list(prefix, after)).await
     }
+}
+
+fn checked(text: Option<String>, stored: &Stored, place: &str) -> Result<String> {
+    let wrong = match text {
+        Some(text) if sha256(text.as_bytes()) == stored.sha256 => return Ok(text),
+        Some(_) => "has been altered",
+        None => "is missing",
+    };
+    Err(Fault::invalid(format!("the stored body of {place} {wrong}; restore it from a backup")))
 }

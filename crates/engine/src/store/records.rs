@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::small::AFTERLIFE;
 use super::{Stamped, Store, decode, keys, stamped};
-use crate::fault::{Fault, Result};
+use crate::fault::{Fault, FaultKind, Result};
 use crate::ports::{Expect, Item, Key, Put};
 
 /// Above any record's id, suffix included, and below the table's limit on keys.
@@ -116,9 +116,22 @@ impl Store {
         Ok(self.read("the history", &keys::history(id, version)).await?.map(|entry| entry.value))
     }
 
-    /// Oldest first, from `version` on.
-    pub async fn history(&self, id: &str, version: u32) -> Result<Vec<HistoryEntry>> {
-        self.read_all("the history", keys::history_from(id, version)).await
+    /// Oldest first, from `version` on. It can go past the version at which `record` was read.
+    pub async fn history(&self, record: &Record, version: u32) -> Result<Vec<HistoryEntry>> {
+        let history: Vec<HistoryEntry> = self.read_all("the history", keys::history_from(record.id(), version)).await?;
+        let versions = history.iter().map(|entry| entry.version).take_while(|&each| each <= record.summary.version);
+        if !versions.eq(version..=record.summary.version) {
+            self.require_unpurged(record.id()).await?;
+        }
+        Ok(history)
+    }
+
+    /// For a reader that misses part of a record. A purge writes the tombstone before it removes anything.
+    pub(super) async fn require_unpurged(&self, id: &str) -> Result<()> {
+        match self.slot(id).await? {
+            Slot::Purged(_) => Err(Fault::new(FaultKind::Purged, format!("retention has just removed {id}"))),
+            Slot::Empty | Slot::Record(_) => Ok(()),
+        }
     }
 
     /// The first half of a purge. From here on the record is gone for every reader, and cannot be restored.

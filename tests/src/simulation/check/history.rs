@@ -16,7 +16,7 @@ pub(super) async fn check(journal: &Journal, store: &Store, found: &mut Findings
     for life in &journal.lives {
         let id = life.last().id();
         if life.purged.is_none() {
-            let stored = store.history(id, 1).await.unwrap();
+            let stored = store.history(life.last(), 1).await.unwrap();
             let whole = stored.iter().eq(life.versions.iter().map(|version| &version.entry));
             found.require(whole, Breach::Unaccounted, || format!("the history of {id} is not what was written"));
         }
