@@ -8,6 +8,7 @@ use nixie_core::config::Config;
 use nixie_core::group::GroupKey;
 use nixie_core::record::Summary;
 use nixie_core::text::count;
+use nixie_engine::operator::in_sending_order;
 use rayon::prelude::*;
 
 use super::event::Deed;
@@ -90,18 +91,15 @@ impl App {
         let records = &self.records;
         let example = *slots.iter().find(|&&slot| records.get(slot).state.is_at_rest()).or(slots.first())?;
         let (mut places, mut doubtful, mut dead_letters) = (BTreeMap::new(), 0, 0);
-        let mut order = Vec::with_capacity(slots.len());
         for &slot in slots {
             let summary = records.get(slot);
             places.entry(summary.place()).or_insert(summary);
             doubtful += usize::from(summary.doubtful);
             dead_letters += usize::from(summary.source.is_some());
-            order.push((summary.sending_order(), slot));
         }
-        order.par_sort_unstable();
         Some(Selection {
             example,
-            targets: Arc::new(order.into_par_iter().map(|(_, slot)| records.get(slot).into()).collect()),
+            targets: Arc::new(in_sending_order(slots.iter().map(|&slot| records.get(slot)))),
             is_bulk: slots.len() > 1,
             description,
             needs_reason: places.values().any(|summary| needs_reason(&self.config, summary)),

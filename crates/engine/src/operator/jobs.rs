@@ -5,6 +5,7 @@ use nixie_core::command::{Action, Control, Pace, Plan, Request, Target};
 use nixie_core::content::Content;
 use nixie_core::job::{JobSummary, PAGE_TARGETS};
 use nixie_core::record::Summary;
+use rayon::prelude::*;
 
 use super::{Operator, Result, STAGED, invalid};
 
@@ -12,9 +13,9 @@ const LISTED_JOBS: usize = 200;
 
 /// Freezes a selection.
 pub fn in_sending_order<'a>(selection: impl IntoIterator<Item = &'a Summary>) -> Vec<Target> {
-    let mut selection: Vec<_> = selection.into_iter().collect();
-    selection.sort_by_cached_key(|summary| summary.sending_order());
-    selection.into_iter().map(Target::from).collect()
+    let mut order: Vec<_> = selection.into_iter().map(|summary| (summary.sending_order(), summary)).collect();
+    order.par_sort_by_key(|(place, _)| *place);
+    order.into_par_iter().map(|(_, summary)| summary.into()).collect()
 }
 
 impl Operator {

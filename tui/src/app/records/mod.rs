@@ -51,13 +51,17 @@ impl Records {
     }
 
     pub fn find(&self, id: &str) -> Option<Slot> {
-        let hash = self.hasher.hash_one(id);
+        self.find_hashed(id, self.hasher.hash_one(id))
+    }
+
+    fn find_hashed(&self, id: &str, hash: u64) -> Option<Slot> {
         self.index[shard_of(hash)].find(hash, |&slot| &*self.get(slot).id == id).copied()
     }
 
     /// `None` if this version, or a later one, is already here.
     pub fn merge(&mut self, summary: Summary) -> Option<Merged> {
-        match self.find(&summary.id) {
+        let hash = self.hasher.hash_one(&*summary.id);
+        match self.find_hashed(&summary.id, hash) {
             Some(slot) if self.get(slot).version >= summary.version => None,
             Some(slot) => {
                 let kept = &mut self.chunks[slot as usize / CHUNK][slot as usize % CHUNK];
@@ -66,7 +70,7 @@ impl Records {
                 Some(Merged { slot, replaced: Some(std::mem::replace(kept, summary)) })
             }
             None => {
-                let (slot, hash) = (self.count(), self.hasher.hash_one(&*summary.id));
+                let slot = self.count();
                 let rehash = |&slot: &Slot| self.hasher.hash_one(&*summary_at(&self.chunks, slot).id);
                 self.index[shard_of(hash)].insert_unique(hash, slot as Slot, rehash);
                 self.causes.add(&summary);
