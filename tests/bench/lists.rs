@@ -14,11 +14,12 @@ use nixie_tests::stack::{built, run as run_command};
 use portable_pty::CommandBuilder;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use crate::measure::{cpu_time, figure, heading, median, peak_memory, row, show, timed};
+use crate::measure::{cpu_time, figure, heading, in_turns, median, peak_memory, row, show, timed};
 use crate::rig::{Rig, peer_script, tool};
 use crate::samples::{record, summary};
 
 const SIZES: [usize; 3] = [1000, 100_000, 1_000_000];
+const LOAD_TURNS: usize = 3;
 const IDLE: Duration = Duration::from_secs(10);
 
 pub async fn run() {
@@ -43,8 +44,7 @@ pub async fn run() {
         loaded = size;
         let first_line = median(5, async || first_line(&rig).await).await;
         let first_screen = median(5, async || open_tui(&rig).1).await;
-        let (mut tui, first) = open_tui(&rig);
-        let (rest, ()) = timed(async { tui.until(&format!("{} open", thousands(size))) }).await;
+        let mut tui = load_tui(&rig, size).0;
         // The feed looks at the newest half minute of changes until it has grown old.
         tui.listen(Duration::from_secs(32));
         let pid = tui.child.process_id().unwrap();
@@ -58,16 +58,13 @@ pub async fn run() {
         ];
         drop(tui);
 
-        let (groups, listed) = timed(rig.stack.nixie(&["groups", "--json"])).await;
-        assert_eq!(listed.json().iter().map(|group| group["count"].as_u64().unwrap()).sum::<u64>(), size as u64);
-        let mut peer = tokio::process::Command::new(tool("bench/bin/python"));
-        peer.arg(peer_script("summaries.py")).arg(&rig.stack.outputs["TableName"]).envs(rig.stack.environment.clone());
-        let (boto3, counted) = timed(run_command(peer)).await;
-        assert_eq!(counted.ok().trim(), size.to_string());
-        row(
-            &thousands(size),
-            [first_line, first_screen, first + rest, groups, boto3].map(show).into_iter().chain(idle),
-        );
+        let loads = in_turns::<3>(LOAD_TURNS, async |contender| match contender {
+            0 => load_tui(&rig, size).1,
+            1 => load_groups(&rig, size).await,
+            _ => load_with_boto3(&rig, size).await,
+        })
+        .await;
+        row(&thousands(size), [first_line, first_screen].into_iter().chain(loads).map(show).chain(idle));
         if size == 100_000 {
             job = Some(submit_job(&rig).await);
         }
@@ -122,6 +119,28 @@ fn open_tui(rig: &Rig) -> (Pty, Duration) {
     let mut tui = Pty::run(command);
     tui.until("failed");
     (tui, started.elapsed())
+}
+
+/// And how long it took to hold all `size` records.
+fn load_tui(rig: &Rig, size: usize) -> (Pty, Duration) {
+    let (mut tui, first) = open_tui(rig);
+    let started = Instant::now();
+    tui.until(&format!("{} open", thousands(size)));
+    (tui, first + started.elapsed())
+}
+
+async fn load_groups(rig: &Rig, size: usize) -> Duration {
+    let (taken, listed) = timed(rig.stack.nixie(&["groups", "--json"])).await;
+    assert_eq!(listed.json().iter().map(|group| group["count"].as_u64().unwrap()).sum::<u64>(), size as u64);
+    taken
+}
+
+async fn load_with_boto3(rig: &Rig, size: usize) -> Duration {
+    let mut peer = tokio::process::Command::new(tool("bench/bin/python"));
+    peer.arg(peer_script("summaries.py")).arg(&rig.stack.outputs["TableName"]).envs(rig.stack.environment.clone());
+    let (taken, counted) = timed(run_command(peer)).await;
+    assert_eq!(counted.ok().trim(), size.to_string());
+    taken
 }
 
 async fn submit_job(rig: &Rig) -> Duration {

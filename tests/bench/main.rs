@@ -1,4 +1,4 @@
-//! The benchmarks, which `make bench` runs. Each section prints Markdown tables; the arguments pick sections.
+//! The benchmarks, which `make bench` runs. The argument picks a section, which prints Markdown tables.
 #![allow(clippy::unwrap_used, reason = "a benchmark that cannot run should stop")]
 
 mod commands;
@@ -11,19 +11,15 @@ mod rig;
 mod samples;
 mod screens;
 
-const SECTIONS: [&str; 5] = ["screens", "cost", "functions", "commands", "lists"];
-
 fn main() {
-    let asked: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
-    assert!(asked.iter().all(|name| SECTIONS.contains(&&**name)), "the sections are {SECTIONS:?}");
+    let section = std::env::args().nth(1).unwrap_or_default();
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    for section in SECTIONS.into_iter().filter(|name| asked.is_empty() || asked.iter().any(|each| each == name)) {
-        match section {
-            "screens" => screens::run(),
-            "cost" => cost::run(),
-            "functions" => runtime.block_on(functions::run()),
-            "commands" => runtime.block_on(commands::run()),
-            _ => runtime.block_on(lists::run()),
-        }
+    match &*section {
+        "screens" => screens::run(),
+        "cost" => cost::run(),
+        "functions" => runtime.block_on(functions::run()),
+        "commands" => runtime.block_on(commands::run()),
+        "lists" => runtime.block_on(lists::run()),
+        _ => panic!("there is no section {section}; choose from screens, cost, functions, commands and lists"),
     }
 }
