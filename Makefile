@@ -1,4 +1,4 @@
-.PHONY: help demo up down test test-localstack simulate bench faults check deploy dist screenshot
+.PHONY: help demo up down test test-localstack test-partners simulate bench faults check deploy dist screenshot
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -17,6 +17,9 @@ test: ## Run every test that needs no Docker or AWS account (ARGS go to cargo te
 
 test-localstack: ## Run the shared scenarios on LocalStack (Linux, no Docker)
 	@infra/local/test-localstack.sh
+
+test-partners: ## Send through real gateways and servers (nginx, HAProxy, Varnish; ARGS go to pytest)
+	@infra/local/test-partners.sh $(ARGS)
 
 bench: ## Measure speed beside the peers (Linux, Node.js; ARGS pick sections)
 	@infra/local/bench.sh $(ARGS)

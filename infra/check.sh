@@ -8,7 +8,7 @@ run() {
   "$@"
 }
 
-infra/tools.sh stack lint checkov linters
+infra/tools.sh stack partners lint checkov linters
 export PATH=$tools/lint/bin:$tools/linters/bin:$PATH
 export RUFF_NO_CACHE=true MYPY_CACHE_DIR=$tools/cache/mypy AWS_EC2_METADATA_DISABLED=true
 templates=(infra/template.yaml infra/source.yaml)
@@ -28,9 +28,10 @@ for part; do
       ;;
     shell) run shellcheck --external-sources --source-path=SCRIPTDIR .ci/run fuzz/*.sh infra/*.sh infra/local/*.sh ;;
     python)
-      run ruff format --check --config infra/ruff.toml infra examples tests/bench
-      run ruff check --config infra/ruff.toml infra examples tests/bench
+      run ruff format --check --config infra/ruff.toml infra examples tests/bench tests/partners
+      run ruff check --config infra/ruff.toml infra examples tests/bench tests/partners
       run mypy --config-file infra/mypy.ini --python-executable "$tools/stack/bin/python" infra/local examples tests/bench/peers
+      run mypy --config-file infra/mypy.ini --python-executable "$tools/partners/bin/python" tests/partners
       ;;
     *) die "There is no check called $part." ;;
   esac

@@ -57,6 +57,8 @@ install_node_peers() {
 
 install_linters() { micromamba create --quiet --yes --channel conda-forge "$1" "$2" --prefix "$3"; }
 
+install_caddy() { micromamba create --quiet --yes --channel conda-forge "caddy=$1" --prefix "$2"; }
+
 for name; do
   case $name in
     dynoxide) once dynoxide 3.2.0 install_dynoxide 3.2.0 dev ;;
@@ -71,11 +73,20 @@ for name; do
         need shellcheck "install it with your package manager, or install micromamba"
       fi
       ;;
+    caddy)
+      if command -v micromamba >/dev/null; then
+        once caddy 2.11.2 install_caddy 2.11.2
+      else
+        need caddy "install it with your package manager, or install micromamba"
+      fi
+      ;;
     *)
       requirements=$root/infra/requirements/$name.txt
       [[ -f $requirements ]] || die "There is no tool called $name."
       python='>=3.11,<3.14'
       if [[ $name == localstack ]]; then python=3.13; fi
+      # spyne cannot be imported on anything later.
+      if [[ $name == partners ]]; then python=3.11; fi
       once uv "$uv_version" install_uv
       once "$name" "$(cksum <"$requirements")" install_packages "$requirements" "$python"
       ;;
