@@ -17,6 +17,10 @@ Parameters:
     Description: Comma-separated ARNs, wildcards allowed, of the queues that messages may be returned to.
     Type: String
     Default: ""
+  SignedCallArns:
+    Description: Comma-separated ARNs, wildcards allowed, of the API Gateway methods and function URLs that routes call with the send role.
+    Type: String
+    Default: ""
   FunctionTimeout:
     Description: Seconds. Must be longer than every route's timeout.
     Type: Number
@@ -94,6 +98,7 @@ Conditions:
   HasKey: !Not [!Equals [!Ref KmsKeyArn, ""]]
   HasVpc: !And [!Not [!Equals [!Ref SubnetIds, ""]], !Not [!Equals [!Ref SecurityGroupIds, ""]]]
   HasReturnQueues: !Not [!Equals [!Ref ReturnQueueArns, ""]]
+  HasSignedCalls: !Not [!Equals [!Ref SignedCallArns, ""]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   TlsOnly: !Equals [!Ref RequireTls, "true"]
 
@@ -388,6 +393,21 @@ Resources:
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
                 Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${SecretPrefix}*
+              - !If
+                - HasSignedCalls
+                - Effect: Allow
+                  Action: [execute-api:Invoke, lambda:InvokeFunctionUrl, vpc-lattice-svcs:Invoke, appsync:GraphQL]
+                  Resource: !Split [",", !Ref SignedCallArns]
+                - !Ref AWS::NoValue
+              # A function URL needs this right too.
+              - !If
+                - HasSignedCalls
+                - Effect: Allow
+                  Action: lambda:InvokeFunction
+                  Resource: !Split [",", !Ref SignedCallArns]
+                  Condition:
+                    Bool: {lambda:InvokedViaFunctionUrl: "true"}
+                - !Ref AWS::NoValue
 
   CaptureFunction:
     Type: AWS::Serverless::Function

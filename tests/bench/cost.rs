@@ -92,17 +92,14 @@ pub fn run() {
         &["SQS requests", "Lambda calls", "Write units", "Read units", "Table requests", "USD a million"],
     );
     runtime.block_on(async {
-        measure("", &[("Delivered", 200)]).await;
-        measure("idempotent = true\n", &[("Delivered, on an idempotent route", 200)]).await;
-        measure("", &[("Failed and captured", 409), ("Then repaired and delivered", 200)]).await;
+        measure(&[("Delivered", 200)]).await;
+        measure(&[("Failed and captured", 409), ("Then repaired and delivered", 200)]).await;
     });
 }
 
 /// One message a second, so that nothing is shared within a batch. A second round repairs what the first left.
-async fn measure(settings: &str, rounds: &[(&str, u16)]) {
-    let mut world =
-        World::new(&nixie_sample::story::config("http://service").replacen("edit =", &format!("{settings}edit ="), 1))
-            .await;
+async fn measure(rounds: &[(&str, u16)]) {
+    let mut world = World::new(&nixie_sample::story::config("http://service")).await;
     world.kill();
     let meter = Meter::default();
     let counter = meter.clone();

@@ -43,7 +43,7 @@ fn attributes_are_read_with_their_types_whatever_nulls_stand_beside_them() {
 async fn only_unfinished_messages_are_reported_and_a_warm_function_holds_no_grudge() {
     let mut world = World::new(ROUTE).await;
     world.kill();
-    world.service.script(|request| answer(if request.body == "busy" { 503 } else { 200 }, ""));
+    world.service.script(|request| answer(if request.text() == "busy" { 503 } else { 200 }, ""));
     let stage =
         SendStage::new(world.ports.clone(), world.stack.secrets.clone(), std::sync::Arc::new(world.service.clone()));
     let odd = record("odd", json!({ "tag": { "dataType": "Binary", "binaryValue": "not base64!" } }));

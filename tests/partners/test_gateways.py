@@ -40,15 +40,14 @@ def prepare(run: Run) -> None:
                 case.route["timeout"] = "3s"
 
 
-@pytest.mark.parametrize("gateway", ["nginx", "varnish", "caddy"])
+@pytest.mark.parametrize("gateway", ["nginx", "haproxy", "varnish", "caddy"])
 def test_an_outage_that_looks_like_a_crash_is_in_doubt(run: Run, gateway: str) -> None:
     run.outcomes[f"{gateway}-down"].assert_kept("unknown", calls=0)
 
 
-@pytest.mark.parametrize("name", ["haproxy-down", "haproxy-checked-down"])
-def test_an_outage_heals_when_the_call_was_not_passed_on(run: Run, name: str) -> None:
-    run.before_mending[name].assert_held_back()
-    run.outcomes[name].assert_delivered()
+def test_an_outage_heals_when_the_call_was_promptly_not_passed_on(run: Run) -> None:
+    run.before_mending["haproxy-checked-down"].assert_held_back()
+    run.outcomes["haproxy-checked-down"].assert_delivered()
 
 
 @each_gateway

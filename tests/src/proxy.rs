@@ -28,12 +28,7 @@ struct Proxy {
 /// Listens until the runtime ends, and gives its URL.
 pub async fn start(upstream: &str, choose: impl Fn() -> Treatment + Send + Sync + 'static) -> String {
     assert!(upstream.starts_with("http://127.0.0.1:"), "the proxy serves only loopback");
-    let client = reqwest::Client::builder()
-        .no_proxy()
-        .tls_certs_only([])
-        .pool_idle_timeout(Duration::from_secs(1))
-        .build()
-        .unwrap();
+    let client = reqwest::Client::builder().no_proxy().pool_idle_timeout(Duration::from_secs(1)).build().unwrap();
     let proxy = Arc::new(Proxy { upstream: upstream.into(), client, choose: Box::new(choose) });
     crate::service::listen(axum::Router::new().fallback(pass_on).with_state(proxy)).await
 }

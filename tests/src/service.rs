@@ -7,9 +7,9 @@ use async_trait::async_trait;
 use axum::body::{Body, to_bytes};
 use axum::extract::State;
 use nixie_core::content::Bytes;
-use nixie_core::reply::{READ_BYTES, Reply};
+use nixie_core::reply::{READ_BYTES, Reply, Response};
 use nixie_core::request::Request;
-use nixie_engine::ports::{Http, NoReply, Response};
+use nixie_engine::ports::{Http, NoReply};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -96,13 +96,17 @@ impl Service {
     }
 
     pub fn bodies(&self) -> Vec<String> {
-        self.calls().into_iter().map(|seen| seen.request.body).collect()
+        self.calls().into_iter().map(|seen| seen.request.text().into()).collect()
     }
 
     /// The bodies that it answered with a 2xx, sorted.
     pub fn accepted(&self) -> Vec<String> {
-        let mut bodies: Vec<_> =
-            self.calls().into_iter().filter(|seen| seen.status / 100 == 2).map(|seen| seen.request.body).collect();
+        let mut bodies: Vec<String> = self
+            .calls()
+            .into_iter()
+            .filter(|seen| seen.status / 100 == 2)
+            .map(|seen| seen.request.text().into())
+            .collect();
         bodies.sort();
         bodies
     }
@@ -131,7 +135,7 @@ async fn serve(State(service): State<Service>, request: axum::extract::Request) 
     let (head, body) = request.into_parts();
     let headers =
         head.headers.iter().map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
-    let body = String::from_utf8(to_bytes(body, usize::MAX).await.unwrap().into()).unwrap();
+    let body = to_bytes(body, usize::MAX).await.unwrap().into();
     let answer = service.take(Request {
         method: head.method.to_string(),
         url: head.uri.to_string(),
@@ -162,9 +166,10 @@ impl Http for Service {
                 if answer.unreachable { "Cannot connect to the service" } else { "The service did not answer in time" };
             return Err(NoReply { may_have_landed: !answer.unreachable, message: message.into() });
         }
-        let (content_type, retry_after) = (answer.header("Content-Type"), answer.header("Retry-After"));
+        let content_type = answer.header("Content-Type");
+        let headers = answer.headers.into_iter().map(|(name, value)| (name.into(), value)).collect();
         let mut reply = Reply { status: answer.status, content_type, body: Bytes(answer.body), cut: false };
         reply.truncate(READ_BYTES);
-        Ok(Response { reply, retry_after })
+        Ok(Response { reply, headers, took: answer.delay, ..Response::default() })
     }
 }

@@ -1,5 +1,5 @@
 //! The engine's ports on AWS and HTTP: [`table`] on DynamoDB, [`queues`] on SQS, [`blobs`] on S3, [`secrets`] on Secrets
-//! Manager and [`http`] on reqwest.
+//! Manager and [`http`] on hyper.
 
 pub mod blobs;
 pub mod fault;

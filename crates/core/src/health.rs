@@ -22,6 +22,9 @@ pub struct Health {
     /// There while the breaker is open.
     #[serde(default, skip_serializing_if = "is_default")]
     pub outage: Option<Outage>,
+    /// The service has asked for no calls before this.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub busy_until: Time,
     #[serde(default, skip_serializing_if = "is_default")]
     pub latest_error: Option<Trouble>,
 }
@@ -68,16 +71,18 @@ impl Health {
     pub fn admission(&self, now: Time) -> Admission {
         match &self.outage {
             _ if self.paused.is_some() => Admission::Paused,
+            _ if now < self.busy_until => Admission::Wait { until: self.busy_until },
             None => Admission::Go,
             Some(outage) if now >= outage.next_probe => Admission::Probe,
             Some(outage) => Admission::Wait { until: outage.next_probe },
         }
     }
 
-    /// `ok`, `failing`, `down` or `paused`.
-    pub fn word(&self) -> &'static str {
+    /// `ok`, `failing`, `busy`, `down` or `paused`.
+    pub fn word(&self, now: Time) -> &'static str {
         match self {
             Health { paused: Some(_), .. } => "paused",
+            _ if now < self.busy_until => "busy",
             Health { outage: Some(_), .. } => "down",
             Health { failures: 1.., .. } => "failing",
             _ => "ok",
@@ -154,7 +159,7 @@ mod tests {
     fn one_refused_password_opens_it_and_is_tried_ever_more_rarely() {
         let mut health = Health::default();
         fail(&mut health, 0, TroubleKind::Unauthorized, false);
-        assert_eq!(health.word(), "down");
+        assert_eq!(health.word(Time(0)), "down");
         for _ in 0..10 {
             fail(&mut health, 0, TroubleKind::Unauthorized, true);
         }

@@ -1,6 +1,7 @@
 //! The ledger: what has been called for one generation of one message, so that nothing is called twice.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -9,12 +10,15 @@ use crate::content::Content;
 use crate::format::is_default;
 use crate::outcome::Outcome;
 use crate::reply::Reply;
-use crate::time::Time;
+use crate::time::{MINUTE, Time};
 
 /// An entry has to fit one table item, so it keeps the first and the latest calls, and only the last reply whole.
 const MAX_CALLS: usize = 20;
 const EARLIER_REPLY_BYTES: usize = 1024;
 pub const MAX_KEPT_VALUE_BYTES: usize = 4096;
+
+/// How long a service is given to finish a call that we have stopped waiting for.
+const LONGEST_RUN: Duration = MINUTE.saturating_mul(5);
 
 /// The reason for a call whose claim lapsed.
 pub const INTERRUPTED: &str = "The send function stopped in the middle of the call";
@@ -86,6 +90,9 @@ pub struct Progress {
     /// The step whose call may have landed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub in_doubt: Option<String>,
+    /// When its first and latest such calls began. Format 1 did not say.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub doubted_at: Option<(Time, Time)>,
 }
 
 impl Progress {
@@ -98,6 +105,29 @@ impl Progress {
     /// Whether a call that may have landed can be made again. Both then and now must say so.
     pub fn may_repeat(&self, route: &Route) -> bool {
         route.idempotent && self.pin.as_ref().is_none_or(|pin| pin.idempotent)
+    }
+
+    /// Notes a call to `step` that began `at` and may have landed.
+    pub fn doubt(&mut self, step: &str, at: Time) {
+        self.doubted_at = Some((self.doubted_at.map_or(at, |(first, _)| first), at));
+        self.in_doubt = Some(step.into());
+    }
+
+    pub fn clear_doubt(&mut self) {
+        (self.in_doubt, self.doubted_at) = (None, None);
+    }
+
+    /// Whether the service may have forgotten the key of the call in doubt, and so would apply it again.
+    pub fn key_has_expired(&self, route: &Route, sent_at: Time, now: Time) -> bool {
+        let first = self.doubted_at.map_or(sent_at, |(first, _)| first);
+        // The margin is for clocks that disagree, and for the call's own way there.
+        self.in_doubt.is_some() && now.since(first) >= route.key_lifetime().mul_f64(0.99)
+    }
+
+    /// Whether a 409 can still mean that the call in doubt is running.
+    pub fn may_be_running(&self, sent_at: Time, now: Time) -> bool {
+        let latest = self.doubted_at.map_or(sent_at, |(_, latest)| latest);
+        self.in_doubt.is_some() && now.since(latest) < LONGEST_RUN
     }
 
     /// The pinned steps that have still to run.
@@ -125,7 +155,7 @@ impl Progress {
         let same_route = self.pin.as_ref().is_none_or(|pin| pin.route == route.name);
         let (done, lost): (BTreeMap<_, _>, _) =
             self.done.clone().into_iter().partition(|(name, _)| same_route && route.step(name).is_some());
-        let progress = Progress { pin: Some(Pin::of(route)), done, unread: self.unread.clone(), in_doubt: None };
+        let progress = Progress { pin: Some(Pin::of(route)), done, unread: self.unread.clone(), ..Progress::default() };
         (progress, lost.into_keys().next())
     }
 
@@ -173,6 +203,9 @@ pub enum Phase {
     /// A call is being made. Only the write that made the claim can be followed by another until it lapses.
     Claimed {
         step: String,
+        /// Format 1 did not say.
+        #[serde(default, skip_serializing_if = "is_default")]
+        since: Option<Time>,
         until: Time,
     },
     Closed(Ending),

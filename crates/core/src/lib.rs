@@ -7,6 +7,7 @@
 
 pub mod backoff;
 pub mod cause;
+pub mod charset;
 pub mod command;
 pub mod config;
 pub mod content;

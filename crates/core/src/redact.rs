@@ -1,8 +1,10 @@
 //! Takes credentials out of what a service says, however it spelled them.
 //!
 //! Services mix escapes freely, and nest them: JSON in JSON, a URL in HTML. So both the text and each credential are
-//! unescaped a layer at a time, and a match at any layer masks the bytes that it came from.
+//! unescaped a layer at a time, and a match at any layer masks the bytes that it came from. They also clip what they
+//! echo, so any telling piece of a credential is masked too.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, MatchKind};
@@ -10,11 +12,14 @@ use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE};
 
 use crate::content::Bytes;
-use crate::reply::Reply;
+use crate::reply::{Reply, is_garbled};
 
 const MASK: &str = "[redacted]";
 const LAYERS: usize = 4;
-const GZIP: &[u8] = b"\x1f\x8b";
+/// The shortest piece of a credential that is masked.
+const PIECE: usize = 8;
+/// A piece that could be an ordinary word must be this long.
+const WORDLIKE_PIECE: usize = 12;
 const ENTITIES: [(&str, char); 8] = [
     ("amp", '&'),
     ("lt", '<'),
@@ -29,30 +34,54 @@ const ENTITIES: [(&str, char); 8] = [
 #[derive(Default)]
 pub struct Redactor {
     spellings: Option<AhoCorasick>,
+    /// In lower case, each with whether it could be an ordinary word.
+    pieces: HashMap<[u8; PIECE], bool>,
 }
 
 impl Redactor {
     pub fn new<'a>(credentials: impl IntoIterator<Item = &'a str>) -> Redactor {
-        let encodings = credentials.into_iter().flat_map(encodings);
-        let mut all: Vec<_> = encodings
-            .flat_map(|text| Layer::all_of(text.as_bytes()).map(|layer| layer.bytes).collect::<Vec<_>>())
-            .collect();
+        let (mut all, mut pieces) = (Vec::new(), HashMap::new());
+        for (at, spelling) in credentials.into_iter().flat_map(|secret| encodings(secret).into_iter().enumerate()) {
+            for Layer { bytes, .. } in Layer::all_of(spelling.as_bytes()) {
+                // Hex and base64 take more characters for the same bytes, so every fourth piece is enough.
+                for piece in bytes.array_windows::<PIECE>().step_by(if at == 0 { 1 } else { 4 }) {
+                    let is_wordlike = piece[1..].iter().all(|byte| byte.is_ascii_lowercase() || b" -_".contains(byte));
+                    pieces.insert(piece.map(|byte| byte.to_ascii_lowercase()), at == 0 && is_wordlike);
+                }
+                all.push(bytes);
+            }
+        }
         all.retain(|each| !each.is_empty());
         all.sort();
         all.dedup();
         // Case is ignored because hex comes in both, and some services fold what they echo.
         let built =
             AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).ascii_case_insensitive(true).build(&all);
-        Redactor { spellings: Some(built.expect("a few short patterns always fit")) }
+        Redactor { spellings: Some(built.expect("a few short patterns always fit")), pieces }
+    }
+
+    /// Each run of overlapping pieces that is more than a word.
+    fn runs_of_pieces(&self, bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
+        let mut runs: Vec<(Range<usize>, bool)> = Vec::new();
+        for (at, piece) in bytes.array_windows::<PIECE>().enumerate() {
+            let Some(&is_wordlike) = self.pieces.get(&piece.map(|byte| byte.to_ascii_lowercase())) else { continue };
+            match runs.last_mut() {
+                Some((run, all_wordlike)) if at < run.end => {
+                    (run.end, *all_wordlike) = (at + PIECE, *all_wordlike && is_wordlike);
+                }
+                _ => runs.push((at..at + PIECE, is_wordlike)),
+            }
+        }
+        runs.into_iter().filter(|(run, wordlike)| !wordlike || run.len() >= WORDLIKE_PIECE).map(|(run, _)| run)
     }
 
     fn bytes(&self, bytes: &[u8]) -> Option<Vec<u8>> {
         let spellings = self.spellings.as_ref()?;
         let mut found: Vec<Range<usize>> = Vec::new();
         for layer in Layer::all_of(bytes) {
-            found.extend(
-                spellings.find_iter(&layer.bytes).map(|hit| layer.origin(hit.start())..layer.origin(hit.end())),
-            );
+            let hits =
+                spellings.find_iter(&layer.bytes).map(|hit| hit.range()).chain(self.runs_of_pieces(&layer.bytes));
+            found.extend(hits.map(|hit| layer.origin(hit.start)..layer.origin(hit.end)));
         }
         found.sort_by_key(|range| range.start);
         let (mut clean, mut done) = (Vec::new(), 0);
@@ -76,9 +105,12 @@ impl Redactor {
             return reply;
         }
         reply.content_type = reply.content_type.map(|header| self.text(&header));
-        if reply.body.0.starts_with(GZIP) {
-            let note = "The reply was compressed, so it could not be checked for credentials and is not kept";
-            return Reply { body: Bytes(note.into()), cut: true, ..reply };
+        // What is compressed cannot be searched, and a file or a MIME part can be compressed inside.
+        let text = reply.text();
+        let has_binary_part = text.contains('\0') || text.matches(char::REPLACEMENT_CHARACTER).count() > 16;
+        if is_garbled(&text) || has_binary_part {
+            let note = "The reply is not text, so it could not be checked for credentials and is not kept";
+            return Reply { body: Bytes(note.into()), content_type: None, cut: true, ..reply };
         }
         if let Some(clean) = self.bytes(&reply.body.0) {
             reply.body = Bytes(clean);
@@ -220,12 +252,26 @@ mod tests {
         let redacted = |body: Vec<u8>| Redactor::new([PASSWORD]).reply(Reply { body: Bytes(body), ..Reply::default() });
         let utf16 = format!("\u{feff}bad {PASSWORD}").encode_utf16().flat_map(u16::to_le_bytes).collect();
         assert_eq!(redacted(utf16).text(), "bad [redacted]");
-        assert!(redacted(b"\x1f\x8b\x08".into()).text().ends_with("is not kept"));
+        let (gzip, zlib) = (&b"\x1f\x8b\x08"[..], &b"x\x9cKJLQ(P+.\xd6W*?\xbc\xad(E[\xc1\xd2\x16\x00<\xd3\x06?"[..]);
+        for compressed in [gzip, zlib, &zlib[2..zlib.len() - 4]] {
+            assert!(redacted(compressed.into()).text().ends_with("is not kept"));
+        }
+    }
+
+    #[test]
+    fn a_clipped_echo_is_masked_and_a_word_that_a_password_holds_is_not() {
+        let token = "sk_live_4eC39HqLyjWDarjtT1zdp7dc";
+        let redactor = Redactor::new([token, "clinical-operations-7"]);
+        for piece in [&token[..12], &token[..token.len() - 1], &token[20..], &token[9..17], "clinical-operatio"] {
+            assert_eq!(redactor.text(&format!("Bad token {piece}…")), "Bad token [redacted]…");
+        }
+        assert!(redactor.text(&BASE64_STANDARD.encode(token)[..24]).starts_with(MASK));
+        assert_eq!(redactor.text("clinical data for operations"), "clinical data for operations");
     }
 
     #[test]
     fn a_reply_with_nothing_to_hide_is_untouched() {
-        let reply = Reply { body: Bytes(b"\0\x9f\xff\xc3\x28\x80 %4 \\u12 &#; \\".into()), ..Reply::default() };
+        let reply = Reply { body: Bytes(b"V\xe4xj\xf6 %4 \\u12 &#; \\".into()), ..Reply::default() };
         assert_eq!(Redactor::new([PASSWORD]).reply(reply.clone()), reply);
     }
 }

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 
+use crate::charset;
 use crate::content::Bytes;
 use crate::format::is_default;
 use crate::time::{HOUR, Time};
@@ -28,20 +28,56 @@ pub struct Reply {
     pub cut: bool,
 }
 
-impl Reply {
-    /// By its byte order mark, else by the charset that its content type or XML declaration names, else as UTF-8.
-    pub fn text(&self) -> Cow<'_, str> {
-        let media_type = self.content_type.as_ref().and_then(|header| header.parse::<mime::Mime>().ok());
-        let in_header = media_type.as_ref().and_then(|media| Some(media.get_param("charset")?.as_str()));
-        let start = self.body.0.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-        let declared = || match xmlparser::Tokenizer::from(start).next()? {
-            Ok(xmlparser::Token::Declaration { encoding, .. }) => encoding.map(|name| name.as_str()),
-            _ => None,
+/// A reply, with what is judged but not kept.
+#[derive(Clone, Debug, Default)]
+pub struct Response {
+    /// Up to [`READ_BYTES`] of it.
+    pub reply: Reply,
+    /// The words of the status line, if they are not the usual ones.
+    pub phrase: String,
+    pub headers: Vec<(String, String)>,
+    /// From the start of the call to the status line.
+    pub took: Duration,
+}
+
+impl Response {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(each, _)| each.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+    }
+
+    /// Reads `Retry-After`: seconds, which some services give with a fraction, or a date.
+    pub fn retry_after(&self, now: Time) -> Option<Duration> {
+        let header = self.header("retry-after")?.trim();
+        // A header that was sent twice can arrive as `30, 30`.
+        let wait = match header.split(',').next()?.parse::<f64>() {
+            Ok(seconds) => Duration::try_from_secs_f64(seconds.clamp(0.0, LONGEST_RETRY_AFTER.as_secs_f64())).ok()?,
+            Err(_) => match httpdate::parse_http_date(header) {
+                Ok(date) => Time::from(date).since(now),
+                Err(_) => Time(header.parse::<jiff::Timestamp>().ok()?.as_millisecond()).since(now),
+            },
         };
-        let charset = in_header.and_then(|name| Encoding::for_label(name.as_bytes()));
-        // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
-        let charset = charset.or_else(|| Some(Encoding::for_label(declared()?.as_bytes())?.output_encoding()));
-        charset.unwrap_or(encoding_rs::UTF_8).decode(&self.body.0).0
+        Some(wait.min(LONGEST_RETRY_AFTER))
+    }
+}
+
+impl Reply {
+    pub fn text(&self) -> Cow<'_, str> {
+        charset::of_bytes(&self.body.0, self.content_type.as_deref()).decode(&self.body.0).0
+    }
+
+    /// The content type in lower case, without its parameters.
+    pub fn media_type(&self) -> String {
+        media_type(self.content_type.as_deref())
+    }
+
+    /// Whether it is a PDF, an image or the like, which is no place for a refusal.
+    pub fn is_file(&self) -> bool {
+        let media_type = self.media_type();
+        let textual =
+            ["text/", "multipart/", "json", "/xml", "+xml", "form-urlencoded", "hl7", "graphql", "javascript"];
+        let signatures: [&[u8]; 5] = [b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"PK\x03\x04"];
+        signatures.iter().any(|signature| self.body.0.starts_with(signature))
+            || (media_type.contains('/') && !textual.iter().any(|kind| media_type.contains(kind)))
     }
 
     pub fn truncate(&mut self, max_bytes: usize) {
@@ -58,13 +94,15 @@ impl Reply {
     }
 }
 
-/// Reads a `Retry-After` header: whole seconds, or a date.
-pub fn parse_retry_after(header: &str, now: Time) -> Option<Duration> {
-    let wait = match header.trim().parse() {
-        Ok(seconds) => Duration::from_secs(seconds),
-        Err(_) => Time::from(httpdate::parse_http_date(header.trim()).ok()?).since(now),
-    };
-    Some(wait.min(LONGEST_RETRY_AFTER))
+pub fn media_type(content_type: Option<&str>) -> String {
+    content_type.and_then(|header| header.split(';').next()).unwrap_or_default().trim().to_lowercase()
+}
+
+/// Whether the bytes behind this text were compressed or binary. A few letters in the wrong charset do not make it so.
+pub fn is_garbled(text: &str) -> bool {
+    let start = || text.chars().take(512);
+    let odd = start().filter(|c| *c == char::REPLACEMENT_CHARACTER || (c.is_control() && !c.is_whitespace())).count();
+    start().any(|c| c == '\0') || (odd > 2 && odd * 6 > start().count())
 }
 
 /// Reads `409` or `4xx`.
@@ -100,9 +138,18 @@ mod tests {
     #[test]
     fn retry_after_is_seconds_or_a_date_and_is_bounded() {
         let now = Time(1_798_876_420_000);
-        assert_eq!(parse_retry_after("120", now), Some(Duration::from_secs(120)));
-        assert_eq!(parse_retry_after("Sat, 02 Jan 2027 07:54:10 GMT", now), Some(Duration::from_secs(30)));
-        assert_eq!(parse_retry_after("99999999", now), Some(HOUR * 6));
-        assert_eq!(parse_retry_after("soon", now), None);
+        for (header, seconds) in [
+            ("120", Some(120)),
+            ("30.0", Some(30)),
+            ("30, 30", Some(30)),
+            ("Sat, 02 Jan 2027 07:54:10 GMT", Some(30)),
+            ("2027-01-02T07:54:10Z", Some(30)),
+            ("99999999999999999999999", Some(6 * 3600)),
+            ("NaN", None),
+            ("soon", None),
+        ] {
+            let response = Response { headers: vec![("Retry-After".into(), header.into())], ..Response::default() };
+            assert_eq!(response.retry_after(now), seconds.map(Duration::from_secs), "{header}");
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Builds a step's HTTP request from the document and what earlier steps kept.
 
+use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -7,10 +8,12 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use crate::charset;
 use crate::config::{Route, Step, template_start};
 use crate::document::{Document, Format};
 use crate::ledger::Progress;
 use crate::message::check_body;
+use crate::reply::media_type;
 use crate::template::{self, Target};
 
 /// Has no `Debug`: its headers come to hold credentials.
@@ -19,10 +22,27 @@ pub struct Request {
     pub method: String,
     pub url: String,
     pub headers: Vec<(String, String)>,
-    pub body: String,
+    pub body: Vec<u8>,
     pub timeout: Duration,
+    pub connection: Connection,
+}
+
+/// How to reach a service. Has no `Debug`: it can hold a private key.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Connection {
     /// PEM certificates to trust beside the system's.
     pub ca: Option<String>,
+    /// A PEM certificate chain and its key, to show to the service.
+    pub client_certificate: Option<String>,
+    /// Each call gets a connection of its own.
+    pub single_use: bool,
+}
+
+impl Connection {
+    /// Without the client certificate, which is in a secret.
+    pub fn of(step: &Step) -> Connection {
+        Connection { ca: step.ca.clone(), client_certificate: None, single_use: step.reuse_connections == Some(false) }
+    }
 }
 
 impl Request {
@@ -30,11 +50,23 @@ impl Request {
         self.headers.iter().find(|(each, _)| each.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
     }
 
+    /// The body, as a service that goes by the content type reads it.
+    pub fn text(&self) -> Cow<'_, str> {
+        let encoding = charset::of_bytes(&self.body, self.header("Content-Type"));
+        encoding.decode_without_bom_handling(&self.body).0
+    }
+
     /// Asks whether anything is there, and changes nothing: no body, no credentials, no part of any message.
     pub fn knock(step: &Step) -> Request {
         let url = &step.url[..template_start(&step.url).unwrap_or(step.url.len())];
         let timeout = step.timeout().min(Duration::from_secs(5));
-        Request { method: "HEAD".into(), url: url.into(), timeout, ca: step.ca.clone(), ..Request::default() }
+        Request {
+            method: "HEAD".into(),
+            url: url.into(),
+            timeout,
+            connection: Connection::of(step),
+            ..Request::default()
+        }
     }
 }
 
@@ -71,20 +103,24 @@ pub fn build(route: &Route, step: &Step, subject: &Subject) -> Result<Request, S
     for (name, source) in &step.headers {
         headers.push((name.clone(), fill(source, Target::Header, &format!("header {name}"))?));
     }
+    let by_format = || match Format::of(&body) {
+        Format::Xml => "application/xml",
+        Format::Json => "application/json",
+        Format::Text => "text/plain; charset=utf-8",
+    };
+    let mut bytes = Vec::new();
     if !body.is_empty() {
-        let by_format = || match Format::of(&body) {
-            Format::Xml => "application/xml",
-            Format::Json => "application/json",
-            Format::Text => "text/plain; charset=utf-8",
-        };
-        headers.push(("Content-Type".into(), step.content_type.as_deref().unwrap_or_else(by_format).into()));
+        let encoded = charset::encode(&body, step.content_type.as_deref().unwrap_or_else(by_format));
+        let content_type;
+        (bytes, content_type) = encoded.map_err(|why| format!("The document cannot be encoded: {why}"))?;
+        headers.push(("Content-Type".into(), content_type));
     }
-    let url = fill(&step.url, Target::Url, "URL")?;
-    Ok(Request { method: step.method().into(), url, headers, body, timeout: step.timeout(), ca: step.ca.clone() })
+    let (method, url) = (step.method().into(), fill(&step.url, Target::Url, "URL")?);
+    Ok(Request { method, url, headers, body: bytes, timeout: step.timeout(), connection: Connection::of(step) })
 }
 
 fn target(content_type: Option<&str>) -> Target {
-    let essence = content_type.and_then(|header| header.split(';').next()).unwrap_or_default().trim().to_lowercase();
+    let essence = media_type(content_type);
     match essence {
         _ if essence.ends_with("json") => Target::Json,
         _ if essence.ends_with("xml") => Target::Xml,

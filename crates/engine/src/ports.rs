@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use nixie_core::message::{Message, QueueName, Received, same_queue};
-use nixie_core::reply::Reply;
+use nixie_core::reply::Response;
 use nixie_core::request::Request;
 use nixie_core::time::Time;
 
@@ -174,13 +174,17 @@ pub trait Blobs: Send + Sync {
 #[async_trait]
 pub trait Secrets: Send + Sync {
     async fn get(&self, name: &str) -> Result<String>;
+    /// Those of the function's own role.
+    async fn own_keys(&self) -> Result<AwsKeys>;
+    fn region(&self) -> String;
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Response {
-    /// Up to [`nixie_core::reply::READ_BYTES`] of it.
-    pub reply: Reply,
-    pub retry_after: Option<String>,
+/// Has no `Debug`.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct AwsKeys {
+    pub access_key_id: String,
+    pub secret_access_key: String,
+    pub session_token: Option<String>,
 }
 
 /// A call that got no reply.

@@ -15,7 +15,7 @@ use crate::ports::Clock;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 /// A longer wait than this belongs in the queue, where it costs nothing and holds up nobody.
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+pub const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const AWS_RETRIES: u32 = 3;
 /// For a write that records a call already made, whose loss would turn a known outcome into an unknown one.
 const INSISTENT_RETRIES: u32 = 10;

@@ -23,7 +23,7 @@ async fn an_outage_that_begins_during_the_call_loses_neither_the_message_nor_the
         .into_iter()
         .flat_map(|outage| [Happens::Fails, Happens::Hangs, Happens::LosesItsReply].map(|how| (outage, how)));
     for (is_down, how) in cases {
-        for (settings, status) in [("", 409), ("", 200), ("idempotent = true", 409)] {
+        for (settings, status) in [("", 422), ("", 200), ("idempotent = true", 422)] {
             let (world, body) = (world(settings).await, noise(100_000));
             world.service.always(answer(status, "the reply").after(SECOND * 2));
             world.send("T", "m", &body).await;
@@ -32,10 +32,16 @@ async fn an_outage_that_begins_during_the_call_loses_neither_the_message_nor_the
             world.pass(MINUTE * 10).await;
             world.heal();
             world.settle().await;
-            assert_eq!(world.service.count(), 1, "{how:?} {settings} {status}");
+            // On an idempotent route a stray copy could carry on from the claim, so a rejection that the ledger
+            // lacks is not put on record. It is asked for again under its key.
+            let ledger_is_down = is_down(&Call { api: Api::Table, action: "put", targets: &["ledger#m"] });
+            let asked_again = !settings.is_empty() && ledger_is_down && !matches!(how, Happens::LosesItsReply);
+            let mut keys: Vec<_> = world.service.calls().iter().map(|seen| seen.request.headers.clone()).collect();
+            keys.dedup();
+            assert_eq!((world.service.count(), keys.len()), (1 + usize::from(asked_again), 1), "{how:?} {settings}");
             match world.operator.dossier("m").await {
                 Ok(dossier) => {
-                    assert!(status == 409 && dossier.body == body && dossier.reply().unwrap().body.0 == b"the reply")
+                    assert!(status == 422 && dossier.body == body && dossier.reply().unwrap().body.0 == b"the reply")
                 }
                 Err(_) => assert_eq!(status, 200),
             }

@@ -110,7 +110,7 @@ async fn an_oauth_token_is_shared_until_it_expires_or_is_refused() {
     world.stack.secrets.set("nixie/client", r#"{"client_id":"id","client_secret":"s&s"}"#);
     let mut issued = 0;
     world.service.script(move |request| match (&*request.url, request.header("Authorization").unwrap()) {
-        ("http://login/token", "Basic aWQ6cyUyNnM=") if request.body == "grant_type=client_credentials&scope=a+b" => {
+        ("http://login/token", "Basic aWQ6cyUyNnM=") if request.text() == "grant_type=client_credentials&scope=a+b" => {
             issued += 1;
             answer(200, format!(r#"{{"access_token":"token-{issued}","expires_in":600}}"#))
         }
@@ -125,4 +125,50 @@ async fn an_oauth_token_is_shared_until_it_expires_or_is_refused() {
     world.send("T", "later", "x").await;
     world.settle().await;
     assert_eq!((tokens(), world.list("").await.len()), (3, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_empty_scope_is_left_out() {
+    let world = world(r#"auth = { kind = "oauth2", secret = "c", token_url = "http://login/", scope = "" }"#).await;
+    world.stack.secrets.set("c", r#"{"client_id":"id","client_secret":"s"}"#);
+    world.service.always(answer(200, r#"{"access_token":"token"}"#));
+    world.send("T", "m", "x").await;
+    world.settle().await;
+    assert_eq!(world.service.bodies(), ["grant_type=client_credentials", "x"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wrong_password_is_tried_once_though_the_401_holds_a_fault() {
+    let world = world(BASIC).await;
+    world.stack.secrets.set("nixie/login", &login("wrong"));
+    world.service.always(answer(401, "<Envelope><Body><Fault><faultcode>Client</faultcode></Fault></Body></Envelope>"));
+    send_many(&world, "T", 8).await;
+    world.pass(SECOND * 5).await;
+    assert_eq!((world.service.count(), world.list("").await.len()), (1, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn sigv4_signs_with_the_role_or_a_secret_and_an_echoed_token_is_masked() {
+    for (more, scope) in [
+        ("", "ASIAMEMORY/20270102/us-east-1/execute-api/"),
+        (r#", secret = "keys", region = "eu-west-1""#, "AKID/20270102/eu-west-1/execute-api/"),
+    ] {
+        let world = world(&format!(r#"auth = {{ kind = "sigv4", service = "execute-api"{more} }}"#)).await;
+        world.stack.secrets.set("keys", r#"{"AccessKeyId":"AKID","SecretAccessKey":"k3y-k3y","SessionToken":"t0k3n"}"#);
+        world.service.script(|request| answer(400, format!("Not {}", request.header("x-amz-security-token").unwrap())));
+        assert_eq!(&*world.fail("m", "x").await.summary.reason, "Not [redacted]");
+        assert!(world.service.calls()[0].request.header("Authorization").unwrap().contains(scope));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_waits_for_its_client_certificate() {
+    let world = world(r#"client_certificate = "nixie/tls""#).await;
+    world.stack.secrets.set("nixie/tls", "-----BEGIN CERTIFICATE-----");
+    world.send("T", "m", "x").await;
+    assert!(world.reaches("m", State::Waiting).await.summary.reason.contains("a PEM certificate and its key"));
+    world.stack.secrets.set("nixie/tls", r#"{"certificate":"-----BEGIN CERTIFICATE-----","key":"PRIVATE KEY-----"}"#);
+    world.reaches("m", State::Resolved).await;
+    let [call] = &world.service.calls()[..] else { panic!("one call") };
+    assert!(call.request.connection.client_certificate.as_ref().unwrap().ends_with("\nPRIVATE KEY-----"));
 }

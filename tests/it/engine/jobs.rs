@@ -16,9 +16,9 @@ async fn failed(count: usize) -> World {
     let world = rejecting_world("").await;
     send_many(&world, "T", count).await;
     world.settle().await;
-    world
-        .service
-        .script(|request| answer(if request.body.contains("good") { 200 } else { 422 }, "Bad unit").after(SECOND / 20));
+    world.service.script(|request| {
+        answer(if request.text().contains("good") { 200 } else { 422 }, "Bad unit").after(SECOND / 20)
+    });
     world
 }
 
@@ -115,7 +115,7 @@ async fn pause_resume_and_cancel_take_effect_at_once() {
 #[tokio::test(start_paused = true)]
 async fn the_selection_is_frozen_and_doubtful_records_are_skipped_and_counted() {
     let world = failed(8).await;
-    world.service.script(|request| answer(if request.body.contains("good") { 200 } else { 504 }, ""));
+    world.service.script(|request| answer(if request.text().contains("good") { 200 } else { 504 }, ""));
     world.fail("doubtful", r#"{"unit":"bad"}"#).await;
     let reviewed = in_sending_order(&world.list("").await);
     world.act("T-2", Action::Note).await.unwrap();

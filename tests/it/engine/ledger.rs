@@ -79,7 +79,7 @@ async fn doubt_needs_an_acknowledgement_and_outlasts_a_clear_rejection() {
 #[tokio::test(start_paused = true)]
 async fn the_idempotency_key_changes_only_when_the_service_should_see_a_new_request() {
     let world = world("idempotent = true").await;
-    let mut answers = [504, 503, 409, 409, 409, 409].into_iter();
+    let mut answers = [504, 503, 422, 422, 422, 422].into_iter();
     world.service.script(move |_| answer(answers.next().unwrap(), ""));
     assert!(world.fail("m", "<a n='1'/>").await.summary.doubtful);
     world.act("m", resend_anyway()).await.unwrap();
@@ -93,12 +93,53 @@ async fn the_idempotency_key_changes_only_when_the_service_should_see_a_new_requ
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_idempotent_route_writes_nothing_for_a_delivered_message() {
+async fn an_idempotent_route_absorbs_a_repeat_itself() {
     let world = world("idempotent = true").await;
-    let before = world.stack.table.items();
+    for _ in 0..2 {
+        world.send("T", "m", "x").await;
+        world.settle().await;
+    }
+    assert_eq!(world.service.count(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_409_after_a_call_in_doubt_is_retried_for_a_while_and_the_doubt_stays() {
+    for (conflicts, ending) in [(3, None), (usize::MAX, Some((State::Unknown, true)))] {
+        let world = world("idempotent = true").await;
+        let mut statuses = [504].into_iter().chain(std::iter::repeat_n(409, conflicts));
+        world.service.script(move |_| answer(statuses.next().unwrap_or(200), ""));
+        world.send("T", "m", "x").await;
+        world.settle().await;
+        let record = world.operator.record("m").await.ok();
+        assert_eq!(record.map(|record| (record.summary.state, record.summary.doubtful)), ending);
+        let (calls, keys) = (world.service.calls(), keys(&world));
+        assert!(calls.len() >= 5 && keys.iter().all(|key| *key == keys[0]));
+        assert!(calls[calls.len() - 1].at - calls[0].at < MINUTE * 11);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_in_doubt_is_not_repeated_once_the_service_may_have_forgotten_its_key() {
+    for (setting, lifetime) in [("", DAY), ("key_lifetime = \"10m\"", MINUTE * 10)] {
+        let world = world(&format!("idempotent = true\n{setting}")).await;
+        let mut first = Some(504);
+        world.service.script(move |_| answer(first.take().unwrap_or(503), ""));
+        world.send("T", "m", "x").await;
+        assert!(world.reaches("m", State::Unknown).await.summary.reason.contains("may have forgotten the key"));
+        let calls = world.service.calls();
+        assert!((lifetime / 2..lifetime).contains(&(calls[calls.len() - 1].at - calls[0].at)));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_key_ages_from_the_call_that_a_crash_interrupted() {
+    let mut world = world("idempotent = true").await;
+    world.service.always(answer(200, "").after(SECOND * 10));
     world.send("T", "m", "x").await;
-    world.settle().await;
-    assert_eq!((world.service.count(), world.stack.table.items()), (1, before));
+    world.pass(SECOND).await;
+    world.skip(DAY * 2).await;
+    world.reaches("m", State::Unknown).await;
+    assert_eq!(world.service.count(), 1);
 }
 
 #[tokio::test(start_paused = true)]

@@ -24,7 +24,7 @@ const SECOND: Duration = Duration::from_secs(1);
 
 /// A world whose route `main` has these further settings.
 async fn world(settings: &str) -> World {
-    World::new(&format!("{ROUTE}{settings}")).await
+    World::new(&format!("{ROUTE}allow_plain_http = true\n{settings}")).await
 }
 
 /// The same, with a service that rejects everything.

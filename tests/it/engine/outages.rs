@@ -14,7 +14,7 @@ fn main_answers(world: &World, down: Answer) {
 }
 
 async fn health(world: &World) -> &'static str {
-    world.operator.routes(&world.operator.config().await.unwrap()).await.unwrap()[0].health.word()
+    world.operator.routes(&world.operator.config().await.unwrap()).await.unwrap()[0].health.word(world.operator.now())
 }
 
 async fn all_at_rest(world: &World) {
@@ -92,6 +92,21 @@ async fn a_long_retry_after_is_kept_to_even_from_the_table() {
     let calls = world.service.calls();
     assert!((HOUR * 2..HOUR * 2 + MINUTE * 3).contains(&(calls[1].at - calls[0].at)));
     assert_eq!(kinds(&world, "m").await, [HistoryKind::Waiting, HistoryKind::Released, HistoryKind::Delivered]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_long_retry_after_holds_the_whole_route_and_no_other() {
+    let world = world(OTHER_ROUTE).await;
+    let mut first = Some(answer(429, "").with("Retry-After", "300.0"));
+    world.service.script(move |_| first.take().unwrap_or(answer(200, "")));
+    world.send("T", "m", "x").await;
+    world.pass(SECOND * 2).await;
+    send_many(&world, "T", 20).await;
+    let others = send_many(&world, "U", 5).await;
+    world.pass(SECOND * 295).await;
+    assert_eq!((world.service.accepted(), world.service.count(), health(&world).await), (others, 6, "busy"));
+    world.pass(SECOND * 30).await;
+    assert_eq!((world.service.accepted().len(), health(&world).await), (26, "ok"));
 }
 
 #[tokio::test(start_paused = true)]

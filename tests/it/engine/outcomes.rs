@@ -9,7 +9,7 @@ use nixie_tests::world::{World, resend};
 
 use super::{SECOND, noise, rejecting_world, world};
 
-const PATH_RULE: &str = r#"rules = [{ path = "/R/@Ok", equals = "0", outcome = "rejected" }]"#;
+const PATH_RULE: &str = r#"rules = [{ path = "/R/@Done", equals = "0", outcome = "rejected" }]"#;
 
 fn soap_fault(status: u16, code: &str) -> Answer {
     answer(
@@ -22,14 +22,17 @@ fn soap_fault(status: u16, code: &str) -> Answer {
 
 fn uncertain_answers() -> Vec<Answer> {
     let statuses = [500, 502, 504, 302, 303].map(|status| answer(status, ""));
-    [&statuses[..], &[soap_fault(500, "Server"), answer(200, "Sign in"), answer(200, "<R/>").after(MINUTE)]].concat()
+    let gateways =
+        [answer(503, "").with("Server", "Varnish").with("Retry-After", "5"), answer(503, "").after(SECOND * 3)];
+    [&statuses[..], &[soap_fault(500, "Server"), answer(200, "Sign in"), answer(200, "<R/>").after(MINUTE)], &gateways]
+        .concat()
 }
 
 /// The service gives `first` so many times and then accepts. Says how many calls there were, and the record's state.
 async fn outcome(settings: &str, first: Answer, times: usize) -> (usize, Option<(State, bool)>) {
     let world = world(&format!("{PATH_RULE}\n{settings}")).await;
     let mut answers = std::iter::repeat_n(first, times);
-    world.service.script(move |_| answers.next().unwrap_or(answer(200, "<R Ok='1'/>")));
+    world.service.script(move |_| answers.next().unwrap_or(answer(200, "<R Done='1'/>")));
     world.send("T", "m", "<a/>").await;
     world.settle().await;
     (
@@ -41,7 +44,7 @@ async fn outcome(settings: &str, first: Answer, times: usize) -> (usize, Option<
 #[tokio::test(start_paused = true)]
 async fn a_success_is_one_call_and_leaves_no_record() {
     for status in [200, 201, 202] {
-        assert_eq!(outcome("", answer(status, "<R Ok='1'/>"), 1).await, (1, None));
+        assert_eq!(outcome("", answer(status, "<R Done='1'/>"), 1).await, (1, None));
     }
 }
 
@@ -49,7 +52,7 @@ async fn a_success_is_one_call_and_leaves_no_record() {
 async fn a_rejection_is_one_call_and_a_failed_record_even_on_an_idempotent_route() {
     let statuses = [400, 403, 404, 409, 422, 301, 307, 308].map(|status| answer(status, ""));
     for first in
-        [&statuses[..], &[soap_fault(500, "Client"), soap_fault(200, "Client"), answer(200, "<R Ok='0'/>")]].concat()
+        [&statuses[..], &[soap_fault(500, "Client"), soap_fault(200, "Client"), answer(200, "<R Done='0'/>")]].concat()
     {
         for settings in ["", "idempotent = true"] {
             assert_eq!(outcome(settings, first.clone(), 1).await, (1, Some((State::Failed, false))), "{first:?}");
@@ -113,7 +116,7 @@ async fn any_reply_is_recorded_and_a_huge_one_is_said_to_be_cut() {
 #[tokio::test(start_paused = true)]
 async fn each_message_of_a_batch_has_its_own_outcome_and_they_are_posted_together() {
     let world = world("").await;
-    world.service.script(|request| answer(if request.body == r#"{"ok":1}"# { 200 } else { 400 }, "").after(SECOND));
+    world.service.script(|request| answer(if request.text() == r#"{"ok":1}"# { 200 } else { 400 }, "").after(SECOND));
     let typed = |body: &str| Message::new(body).with("MessageType", "T");
     let odd_id = typed("odd id").with("MessageId", "a\nb");
     let batch = [typed(r#"{"ok":1}"#), typed(r#"{"ok":"#), typed("plain words"), Message::new("no type"), odd_id];
@@ -161,4 +164,31 @@ async fn the_largest_legal_messages_survive_the_whole_trip() {
         assert_eq!(world.act(&id, resend(&[])).await.unwrap().summary.state, State::Resolved);
         assert!(world.service.bodies() == [&*message.body, &message.body]);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refusal_inside_a_success_is_one_call_and_never_opens_the_breaker() {
+    for settings in ["", "idempotent = true"] {
+        let world = world(settings).await;
+        world.service.always(answer(200, r#"{"ok":false,"error":"No depot"}"#));
+        super::send_many(&world, "T", 50).await;
+        world.pass(SECOND * 2).await;
+        assert_eq!(world.list("state:unknown reason:\"No depot\"").await.len(), 50);
+        world.settle().await;
+        assert_eq!(world.service.count(), 50);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_document_goes_as_it_declares_or_is_kept_unsent() {
+    let world = world("").await;
+    let latin = |rest: &str| format!("<?xml version=\"1.0\" encoding=\"ISO-8859-1\"?>{rest}");
+    world.send("T", "town", &latin("<s>Växjö</s>")).await;
+    let kept = world.fail("euro", &latin("<s><!-- € --></s>")).await.summary;
+    assert!(
+        kept.state == State::Failed && kept.reason.starts_with("The document cannot be encoded: line 1 holds \"€\"")
+    );
+    let [call] = &world.service.calls()[..] else { panic!("one call") };
+    assert!(call.request.body.ends_with(b"<s>V\xe4xj\xf6</s>"));
+    assert_eq!(call.request.header("Content-Type"), Some("application/xml; charset=ISO-8859-1"));
 }

@@ -116,7 +116,7 @@ async fn a_later_step_uses_and_depends_on_an_earlier_reply() {
     let approval = &world.service.calls()[1].request;
     assert_eq!((&*approval.method, &*approval.url), ("PUT", "http://service/orders/a%2Fb%20%22c%22/approval"));
     assert_eq!(
-        (&*approval.body, approval.header("X-Order")),
+        (&*approval.text(), approval.header("X-Order")),
         (r#"{"order": "a/b \"c\"", "total": 1.50}"#, Some("held"))
     );
 

@@ -84,7 +84,7 @@ async fn each_small_item_is_found_under_its_key() {
 
     let store = Store::new(world.ports.clone(), Retry::for_operator(world.ports.clock.clone()));
     assert_eq!(store.jobs(10).await.unwrap(), [store.job("c-1").await.unwrap().unwrap().value.summary]);
-    assert_eq!(store.health("main").await.unwrap().value.word(), "paused");
+    assert_eq!(store.health("main").await.unwrap().value.word(world.operator.now()), "paused");
     assert_eq!(store.gate("main").await.unwrap().value.next_start, Time(1_798_876_800_000));
     assert!(store.receipt("c-1").await.unwrap().unwrap().refusal.is_some());
     assert_eq!(store.linked_record("6f1c").await.unwrap().unwrap(), "m-1");

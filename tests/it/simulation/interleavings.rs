@@ -9,7 +9,7 @@ use nixie_core::record::State;
 use nixie_core::time::{HOUR, MINUTE};
 use nixie_tests::faults::Happens;
 use nixie_tests::service::answer;
-use nixie_tests::world::{ROUTE, World, resend_anyway, until};
+use nixie_tests::world::{ROUTE, World, until};
 
 use super::{CHAIN, SECOND, calls_to, idempotent};
 
@@ -36,7 +36,7 @@ fn message(world: &World, body: &str) -> Message {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_conflict_that_may_have_landed_unclaimed_is_doubtful_and_keeps_its_key() {
+async fn a_call_that_a_crash_interrupted_on_an_idempotent_route_keeps_its_id_and_its_key() {
     let mut world = World::new(&format!("{}{CHAIN}", idempotent())).await;
     world.service.always(answer(200, "").after(SECOND * 2));
     world.send("T", "m", "first").await;
@@ -45,10 +45,9 @@ async fn a_conflict_that_may_have_landed_unclaimed_is_doubtful_and_keeps_its_key
     world.send("C", "m", "second").await;
     world.settle().await;
     let [conflict] = &world.list("").await[..] else { panic!("one record") };
-    assert_eq!((conflict.state, conflict.doubtful), (State::Unknown, true));
-    world.act(&conflict.id, resend_anyway()).await.unwrap();
-    let calls = world.service.calls();
-    assert_eq!(calls[0].request.header("Idempotency-Key"), calls[3].request.header("Idempotency-Key"));
+    assert_eq!((&*conflict.message_type, conflict.state, conflict.doubtful), ("C", State::Failed, false));
+    let [first, again] = &world.service.calls()[..] else { panic!("two calls") };
+    assert_eq!(first.request.header("Idempotency-Key"), again.request.header("Idempotency-Key"));
 }
 
 #[tokio::test(start_paused = true)]
@@ -97,36 +96,17 @@ async fn a_stray_copy_on_an_idempotent_route_does_not_retry_a_rejection() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_retrying_copy_stops_once_another_is_on_record_though_the_ledger_is_still_open() {
+async fn an_idempotent_route_makes_no_call_and_no_record_while_the_ledger_cannot_be_written() {
     let world = World::new(&idempotent()).await;
-    world.service.always(answer(409, "").after(SECOND * 10));
-    world.send("T", "m", "x").await;
-    world.pass(SECOND).await;
-    world.service.always(answer(503, ""));
-    world.send("T", "m", "x").await;
-    world.pass(SECOND * 8).await;
-    world.fate(|call| if call.action == "put" && call.touches("ledger#m") { Happens::Fails } else { Happens::Works });
-    world.reaches("m", State::Failed).await;
-
-    let calls = world.service.count();
-    world.heal();
-    world.settle().await;
-    let record = world.record("m").await.summary;
-    assert_eq!((world.service.count(), record.status, record.attempts), (calls, Some(409), 1));
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_late_copy_gets_no_second_record_after_its_id_has_gone_to_another_message() {
-    let world = World::new(&format!("{}{CHAIN}", idempotent())).await;
     world.service.always(answer(409, ""));
     world.fate(|call| if call.action == "put" && call.touches("ledger#m") { Happens::Fails } else { Happens::Works });
-    world.fail("m", "first").await;
+    world.send("T", "m", "x").await;
+    world.send("T", "m", "x").await;
+    world.pass(HOUR).await;
+    assert_eq!((world.service.count(), world.list("").await), (0, vec![]));
     world.heal();
-    world.send("C", "m", "second").await;
     world.settle().await;
-    world.send("T", "m", "first").await;
-    world.settle().await;
-    assert_eq!((world.list("type:T").await.len(), world.service.count()), (1, 2));
+    assert_eq!((world.service.count(), world.record("m").await.summary.attempts), (1, 1));
 }
 
 #[tokio::test(start_paused = true)]

@@ -167,10 +167,9 @@ async fn purging_a_record_leaves_the_ledger_of_another_message_with_its_id() {
             "",
         )
     });
-    // An idempotent route's rejection is recorded even when the ledger cannot be written.
-    world.fate(|call| if call.action == "put" && call.touches("ledger#m") { Happens::Fails } else { Happens::Works });
     world.fail("m", "first").await;
-    world.heal();
+    // Format 1 could hold a record with no ledger entry.
+    world.ports.table.delete(&nixie_engine::store::keys::ledger("m", 0)).await.unwrap();
     world.act("m", Action::Archive).await.unwrap();
     world.send("C", "m", "second").await;
     world.pass(MINUTE * 4).await;

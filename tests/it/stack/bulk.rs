@@ -13,9 +13,9 @@ use super::{send_numbered, size};
 async fn failed(name: &str, count: usize) -> Stack {
     let stack = Stack::new(name).await;
     stack.configure(&format!("{ROUTE}fields = [{{ name = \"unit\", path = \"$.unit\" }}]")).await;
-    stack.service.script(|request| match request.body.contains("good") {
+    stack.service.script(|request| match request.text().contains("good") {
         true => answer(200, ""),
-        false => answer(422, format!("=Bad unit in result {}\u{1b}[2J\u{9b}", request.body.len())),
+        false => answer(422, format!("=Bad unit in result {}\u{1b}[2J\u{9b}", request.text().len())),
     });
     send_numbered(&stack, 0..count).await;
     stack.settle().await;

@@ -75,7 +75,7 @@ async fn under_faults_and_kills_nothing_is_lost_posted_twice_or_stranded() {
     stack.configure(&format!("{}{retries}", ROUTE.replace("http://service", &partner))).await;
     // One in ten needs a repair.
     stack.service.script(|request| {
-        answer(if number(&request.body).is_multiple_of(10) && request.body.contains("bad") { 422 } else { 200 }, "")
+        answer(if number(&request.text()).is_multiple_of(10) && request.text().contains("bad") { 422 } else { 200 }, "")
     });
 
     let (mut killed, lot) = (0, total.div_ceil(kills));

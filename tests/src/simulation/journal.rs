@@ -1,9 +1,10 @@
 //! What really happened: what was produced, asked for, stored and received. No part of nixie writes here.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use nixie_core::command::Action;
 use nixie_core::format::decode;
+use nixie_core::ledger::{Entry, Phase};
 use nixie_core::record::{HistoryEntry, Record};
 use nixie_core::time::Time;
 use nixie_engine::operator;
@@ -21,11 +22,18 @@ pub type Tick = u64;
 #[derive(Clone, Debug)]
 pub struct Post {
     pub tick: Tick,
+    pub at: Time,
+    pub invocation: Tick,
+    /// When that invocation last wrote the letter's ledger entry before the call.
+    pub claimed: Option<Tick>,
+    /// It wrote the entry after the call too, so the answer was not lost.
+    pub noted: bool,
     pub operation: Operation,
     pub key: String,
     /// It went to an address that honours the key.
     pub keyed: bool,
     pub body: String,
+    pub status: u16,
     pub result: Answer,
     pub applied: bool,
 }
@@ -34,7 +42,11 @@ pub struct Post {
 pub enum Answer {
     Accepted,
     Rejected,
+    /// A no inside a 2xx, which does not say whether anything was applied.
+    Refused,
     Busy,
+    /// A 409 for a key whose earlier call is still running.
+    Running,
     /// The caller cannot tell whether it was applied.
     Unclear,
 }
@@ -86,8 +98,12 @@ pub struct Journal {
     pub quarantined: BTreeMap<String, (Quarantined, bool)>,
     /// SQS's `SenderId`, by message id.
     pub senders: BTreeMap<String, String>,
-    /// The message types whose route has changed.
-    pub changed_types: BTreeSet<&'static str>,
+    /// The latest write of a letter's ledger entry, by letter and invocation.
+    pub ledger_writes: BTreeMap<(usize, Tick), Tick>,
+    /// The invocation that holds each letter's claim.
+    claims: BTreeMap<usize, Tick>,
+    /// Each time that one invocation took over from another's claim, with the letter.
+    pub takeovers: Vec<(usize, Time)>,
 }
 
 impl Journal {
@@ -115,10 +131,13 @@ impl Journal {
     }
 
     /// A transaction has been applied.
-    pub fn stored(&mut self, now: Time, puts: &[Put]) {
+    pub fn stored(&mut self, now: Time, invocation: Tick, puts: &[Put]) {
         for item in puts.iter().map(|put| &put.item) {
             let tick = self.tick(now, &item.stamp);
             self.screen(&item.key.partition, &item.data);
+            if item.key.partition.starts_with("ledger#") {
+                self.ledger_written(now, tick, invocation, &decode(&item.data).unwrap());
+            }
             let id = item.key.partition.strip_prefix("record#").filter(|_| item.key.sort == "summary");
             let Some(id) = id else { continue };
             let Some(detail) = &item.detail else {
@@ -133,6 +152,19 @@ impl Journal {
             let history = own.find(|put| put.item.key.sort.starts_with("history#"));
             self.recorded(tick, record, history.map(|put| decode(&put.item.data).unwrap()));
         }
+    }
+
+    fn ledger_written(&mut self, now: Time, tick: Tick, invocation: Tick, entry: &Entry) {
+        let Some(&letter) = self.by_fingerprint.get(&entry.fingerprint) else { return };
+        self.ledger_writes.insert((letter, invocation), tick);
+        if self.claims.remove(&letter).is_some_and(|holder| holder != invocation) {
+            self.takeovers.push((letter, now));
+        }
+        let is_claim = matches!(entry.phase, Phase::Claimed { .. });
+        self.claims.extend(is_claim.then_some((letter, invocation)));
+        // A claim that straggles in after the call knows nothing of its answer.
+        let own = self.posts[letter].iter_mut().filter(|post| post.invocation == invocation);
+        own.for_each(|post| post.noted |= !is_claim);
     }
 
     fn recorded(&mut self, tick: Tick, record: Record, entry: Option<HistoryEntry>) {

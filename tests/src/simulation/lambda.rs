@@ -10,7 +10,6 @@ use nixie_engine::resend::ResendStage;
 use nixie_engine::send::SendStage;
 use nixie_engine::stage::{Input, Stage, StageName, run_batch};
 
-use super::letter::number_in;
 use super::report::Reached;
 use super::scene::Scene;
 use super::weather::{MILLISECOND, SECOND};
@@ -83,9 +82,6 @@ fn duplicate(scene: &Scene, url: &str, received: &Received) {
     scene.reach(Reached::DuplicateDelivery);
     let (shortest, longest) = scene.chance.pick(&[(MILLISECOND, SECOND), (SECOND, HOUR), (HOUR * 12, RETENTION)]);
     let copy = Received { receive_count: scene.chance.pick(&[0, received.receive_count]), ..received.clone() };
-    if let Some(number) = number_in(&received.message.body, "letter").filter(|_| url == scene.stack.ports.urls.send) {
-        scene.journal().letters[number].copied = true;
-    }
     scene.stack.queues.place(url, copy, scene.chance.length(shortest, longest)).unwrap();
 }
 

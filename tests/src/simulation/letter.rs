@@ -2,6 +2,8 @@
 
 use nixie_core::mark::fingerprint;
 
+pub const LATIN_DECLARATION: &str = "<?xml version='1.0' encoding='ISO-8859-1'?>";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// For a one-step route that starts out not idempotent.
@@ -37,10 +39,8 @@ pub struct Letter {
     /// The service rejects it until a person changes its record number.
     pub taken: bool,
     pub padding: usize,
-    /// More than one copy of it was delivered.
-    pub copied: bool,
-    /// Its ending was reported while the ledger could not be written, which only an unclaimed call may do.
-    pub unfenced: bool,
+    /// It declares ISO-8859-1.
+    pub latin: bool,
     /// Send has told capture that the service accepted it.
     pub reported_delivered: bool,
 }
@@ -82,9 +82,12 @@ impl Letter {
     /// What is posted. It is spelled as no XML printer would, so that only an exact edit keeps the rest.
     pub fn document(&self, record: usize, template: usize) -> String {
         let (number, padding) = (self.number, "x".repeat(self.padding));
+        let declaration = if self.latin { LATIN_DECLARATION } else { "" };
         match self.kind {
             Kind::Built => format!("<m letter='{number}' record='{record}' template='{template}'/>"),
-            _ => format!("<m letter='{number}'  record='{record}'>\r\n<!-- Växjö --><e></e>&#x41;{padding}</m >"),
+            _ => format!(
+                "{declaration}<m letter='{number}'  record='{record}'>\r\n<!-- Växjö --><e></e>&#x41;{padding}</m >"
+            ),
         }
     }
 }

@@ -49,8 +49,7 @@ fn write(scene: &Scene, first: usize) -> Letter {
         id: None,
         taken: chance.hits(scene.weather.taken),
         padding: 0,
-        copied: false,
-        unfenced: false,
+        latin: chance.hits(0.1),
         reported_delivered: false,
     };
     if !letter.message_type().is_empty() && chance.hits(0.7) {
@@ -88,6 +87,5 @@ async fn repeat(scene: Arc<Scene>, letter: Letter) {
     let longest = scene.chance.pick(&[MINUTE, DAY * 12]);
     scene.pause(longest / 10_000, longest).await;
     scene.reach(Reached::ProducerRepeat);
-    scene.journal().letters[letter.number].copied = true;
     send(&scene, &letter).await;
 }

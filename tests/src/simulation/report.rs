@@ -25,6 +25,7 @@ states! {
     Unknown, Parked, Released, GaveUp, LateSuccess, Resolved, Repaired, ResentInDoubt, Confirmed, Restored, Returned,
     Imported, Purged, Quarantined, QuarantinedForAge, RefusedAsChanged, RefusedAsDoubtful, JobDone, JobPausedItself,
     JobCancelled, JobRestartedBySweep, SharedTransactionApplied, SharedTransactionRefused,
+    RefusalInSuccess, UnreadableSuccess, GatewayAfterApplying, KeyStillRunning, KeyGivenUp, LatinBody, RejectionAskedAgain,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

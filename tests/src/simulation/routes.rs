@@ -82,7 +82,7 @@ impl Routes {
         for route in self.routes.iter().filter(|route| !route.removed) {
             let Route { message_type, idempotent, variant, settings, .. } = route;
             let name = format!("routes.{message_type}{}", if route.renamed { "-2" } else { "" });
-            let base = if *idempotent { "http://partner/keyed" } else { "http://partner/plain" };
+            let base = if *idempotent { "https://partner/keyed" } else { "https://partner/plain" };
             writeln!(text, "[{name}]\ntypes = [\"{message_type}\"]\nidempotent = {idempotent}\n{settings}\n{FIELDS}")
                 .unwrap();
             if *message_type == "built" {

@@ -98,7 +98,6 @@ impl Story {
         if scene.weather.changing_config && scene.chance.hits(0.4) {
             scene.reach(Reached::ConfigChange);
             let message_type = self.routes.change(&scene.chance);
-            scene.journal().changed_types.insert(message_type);
             scene.trace(format_args!("the route for {message_type} changes"));
             self.apply_config().await;
         }

@@ -140,15 +140,15 @@ async fn act_on_one(
     let awaited = is_resend && (selection.wait || summary.source.is_some());
     let record = if awaited {
         let routes = operator.routes(&operator.config().await?).await?;
-        let held = routes
-            .iter()
-            .find(|route| route.name == summary.place() && matches!(route.health.word(), "paused" | "down"));
+        let held = routes.iter().find(|route| {
+            route.name == summary.place() && matches!(route.health.word(operator.now()), "paused" | "busy" | "down")
+        });
         if let Some(route) = held {
             bar.suspend(|| {
                 tell(format!(
                     "Route {} is {}, so {id} waits until it is well. See `nixie routes`.",
                     route.name,
-                    route.health.word()
+                    route.health.word(operator.now())
                 ))
             });
         }

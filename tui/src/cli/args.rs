@@ -9,7 +9,7 @@ use nixie_core::command::{Action, Pace, Place, Resend, Setting};
 use nixie_core::content::Content;
 
 use super::Usage;
-use super::output::read_text;
+use super::output::read_document;
 
 const QUERY_HELP: &str = "A query is terms that must all hold. `-` negates a term, and a comma lists alternatives:
   type:Consultation status:409,422 state:failed since:2h until:2027-01-31 id:ID route:NAME source:NAME
@@ -292,7 +292,7 @@ impl ResendArgs {
             let place = Place::Path(path.parse().map_err(|error| Usage(format!("--set-path {path}: {error}")))?);
             set.push(Setting { place, value: value.clone() });
         }
-        let body = self.body_file.as_deref().map(|file| read_text(file, nixie_core::message::MAX_BYTES)).transpose()?;
+        let body = self.body_file.as_deref().map(read_document).transpose()?;
         let (all_matches, may_duplicate) = (self.all_matches, self.may_duplicate);
         Ok(Action::Resend(Resend {
             set,

@@ -6,7 +6,6 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail};
 use nixie_core::config::{self, Config, Field};
 use nixie_core::document::Document;
-use nixie_core::message;
 use nixie_core::request::render_document;
 use nixie_core::text::{clip, count};
 use nixie_engine::operator::Operator;
@@ -14,7 +13,7 @@ use serde_json::json;
 
 use super::args::{CheckArgs, Global};
 use super::connect::{Need, connect};
-use super::output::{Out, read_text, tell};
+use super::output::{Out, read_document, read_text, tell};
 use crate::session::Session;
 
 const MATCHES_SHOWN: usize = 10;
@@ -31,7 +30,7 @@ fn read(file: &Path) -> Result<(String, Config)> {
     if text.trim_start_matches('\u{feff}').trim().is_empty() {
         bail!("{} is empty; write a route in it, or start from `nixie config init`", file.display());
     }
-    let config = Config::parse(&text).map_err(|error| {
+    let config = Config::check(&text).map_err(|error| {
         let lines: Vec<_> =
             error.0.iter().map(|problem| format!("\n  line {}: {}", problem.line, problem.message)).collect();
         anyhow!("{} is not valid:{}", file.display(), lines.concat())
@@ -49,7 +48,7 @@ pub fn check(args: &CheckArgs, out: &mut Out) -> Result<()> {
         out.line(format!("{} is valid: {}.", args.file.display(), contents(&config)))?;
     }
     let Some(file) = &args.sample else { return Ok(()) };
-    let sample = read_text(file, message::MAX_BYTES)?;
+    let sample = read_document(file)?;
     let routes = match &args.message_type {
         Some(wanted) => vec![config.route_for(wanted).with_context(|| format!("no route takes the type {wanted}"))?],
         None => config.routes.values().collect(),

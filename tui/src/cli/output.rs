@@ -4,8 +4,10 @@ use std::io::{self, BufWriter, IsTerminal, Read, Stdout, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use indicatif::{ProgressBar, ProgressStyle};
+use nixie_core::charset;
+use nixie_core::message::MAX_BYTES;
 use nixie_core::text::{is_unprintable, printable, thousands};
 use serde::Serialize;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
@@ -157,6 +159,34 @@ pub fn progress(what: &str, total: Option<usize>) -> ProgressBar {
 
 /// A file as UTF-8, byte for byte. `-` is standard input.
 pub fn read_text(path: &Path, max_bytes: usize) -> Result<String> {
+    let bytes = read_bytes(path, max_bytes)?;
+    String::from_utf8(bytes).map_err(|error| not_utf8(path, error.as_bytes(), "save it as UTF-8"))
+}
+
+/// A message's body: UTF-8, or what its byte order mark or XML declaration says.
+pub fn read_document(path: &Path) -> Result<String> {
+    // UTF-16 takes up to twice the bytes.
+    let bytes = read_bytes(path, MAX_BYTES * 2 + 2).map_err(|error| match error.is::<io::Error>() {
+        true => error,
+        false => over_the_limit(path, MAX_BYTES),
+    })?;
+    match charset::read_document(&bytes) {
+        Some(text) if text.len() > MAX_BYTES => Err(over_the_limit(path, MAX_BYTES)),
+        Some(text) => Ok(text.into()),
+        None => Err(not_utf8(path, &bytes, "save it as UTF-8, or name its encoding in an XML declaration")),
+    }
+}
+
+fn not_utf8(path: &Path, bytes: &[u8], advice: &str) -> anyhow::Error {
+    let line = bytes.utf8_chunks().next().map_or(0, |chunk| chunk.valid().matches('\n').count()) + 1;
+    anyhow!("{} is not UTF-8 text (line {line}); {advice}", path.display())
+}
+
+fn over_the_limit(path: &Path, max_bytes: usize) -> anyhow::Error {
+    anyhow!("{} is over the limit of {} bytes; make it smaller", path.display(), thousands(max_bytes))
+}
+
+fn read_bytes(path: &Path, max_bytes: usize) -> Result<Vec<u8>> {
     let name = path.display();
     let source: io::Result<Box<dyn Read>> = if path == Path::new("-") {
         Ok(Box::new(io::stdin()))
@@ -167,12 +197,5 @@ pub fn read_text(path: &Path, max_bytes: usize) -> Result<String> {
     source
         .and_then(|source| source.take(max_bytes as u64 + 1).read_to_end(&mut bytes))
         .with_context(|| format!("cannot read {name}"))?;
-    if bytes.len() > max_bytes {
-        bail!("{name} is over the limit of {} bytes; make it smaller", thousands(max_bytes));
-    }
-    String::from_utf8(bytes).or_else(|error| {
-        let line =
-            error.as_bytes()[..error.utf8_error().valid_up_to()].iter().filter(|byte| **byte == b'\n').count() + 1;
-        bail!("{name} is not UTF-8 text (line {line}); save it as UTF-8")
-    })
+    if bytes.len() > max_bytes { Err(over_the_limit(path, max_bytes)) } else { Ok(bytes) }
 }

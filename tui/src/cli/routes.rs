@@ -28,12 +28,14 @@ pub async fn run(operator: &Operator, command: Option<&RoutesCommand>, out: &mut
 
 async fn list(operator: &Operator, out: &mut Out) -> Result<()> {
     let routes = operator.routes(&operator.config().await?).await?;
+    let now = operator.now();
     if out.json {
         return routes.iter().try_for_each(|RouteStatus { name, health }| {
             let (error, outage) = (health.latest_error.as_ref(), health.outage.as_ref());
             out.object(&json!({
-                "name": name, "health": health.word(), "paused": health.paused.is_some(), "failures": health.failures,
+                "name": name, "health": health.word(now), "paused": health.paused.is_some(), "failures": health.failures,
                 "down_since": outage.map(|outage| outage.since.to_string()), "next_probe": outage.map(|outage| outage.next_probe.to_string()),
+                "busy_until": (health.busy_until > now).then(|| health.busy_until.to_string()),
                 "latest_error": error.map(|error| &error.reason), "latest_status": error.and_then(|error| error.status),
                 "latest_error_at": error.map(|error| error.at.to_string()),
             }))
@@ -42,13 +44,12 @@ async fn list(operator: &Operator, out: &mut Out) -> Result<()> {
     if routes.is_empty() {
         tell("There are no routes; add one to nixie.toml, and run `nixie config apply nixie.toml`.");
     }
-    let now = operator.now();
     let row = |RouteStatus { name, health }: &RouteStatus| {
         let error = health
             .latest_error
             .as_ref()
             .map(|error| format!("{} ago: {}", short_duration(now.since(error.at)), error.reason));
-        vec![name.clone(), health.word().into(), or_dash(situation(health, now)), or_dash(error)]
+        vec![name.clone(), health.word(now).into(), or_dash(situation(health, now)), or_dash(error)]
     };
     out.table(&["ROUTE", "HEALTH", "DETAIL", "LATEST ERROR"], &routes.iter().map(row).collect::<Vec<_>>())
 }
@@ -56,6 +57,9 @@ async fn list(operator: &Operator, out: &mut Out) -> Result<()> {
 fn situation(health: &Health, now: Time) -> Option<String> {
     match (&health.paused, &health.outage) {
         (Some(act), _) => Some(format!("for {}, by {}", short_duration(now.since(act.at)), act.short_name())),
+        _ if health.busy_until > now => {
+            Some(format!("the service asked for a wait; {} left", short_duration(health.busy_until.since(now))))
+        }
         (_, Some(outage)) => Some(format!(
             "for {}, next probe in {}",
             short_duration(now.since(outage.since)),

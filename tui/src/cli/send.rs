@@ -1,13 +1,13 @@
 //! `nixie send`.
 
 use anyhow::{Context, Result, bail};
-use nixie_core::message::{ID_ATTRIBUTE, MAX_BYTES};
+use nixie_core::message::ID_ATTRIBUTE;
 use nixie_engine::operator::Operator;
 use serde_json::json;
 
 use super::Usage;
 use super::args::SendArgs;
-use super::output::{Out, progress, read_text};
+use super::output::{Out, progress, read_document};
 
 const LOT: usize = 200;
 
@@ -22,11 +22,8 @@ pub async fn run(operator: &Operator, args: &SendArgs, out: &mut Out) -> Result<
     let mut messages = Vec::with_capacity(args.files.len());
     for file in &args.files {
         let name = file.file_stem().filter(|_| args.ids_from_names).map(|stem| stem.to_string_lossy());
-        let message = operator.new_message(
-            &args.message_type,
-            args.id.as_deref().or(name.as_deref()),
-            read_text(file, MAX_BYTES)?,
-        );
+        let message =
+            operator.new_message(&args.message_type, args.id.as_deref().or(name.as_deref()), read_document(file)?);
         messages
             .push(message.with_context(|| format!("nothing was sent, because SQS would refuse {}", file.display()))?);
     }

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use nixie_core::content::Bytes;
-use nixie_core::reply::Reply;
+use nixie_core::reply::{Reply, Response};
 use nixie_core::request::Request;
 use nixie_engine::memory::MemoryStack;
 use nixie_engine::operator::Operator;
 use nixie_engine::poller;
-use nixie_engine::ports::{Clock, Http, NoReply, Response, SystemClock};
+use nixie_engine::ports::{Clock, Http, NoReply, SystemClock};
 use nixie_sample::{Partner, story};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -41,9 +41,9 @@ impl Http for LocalPartner {
         }
         let path = request.url.strip_prefix(BASE_URL).unwrap_or_default();
         let nixie_sample::Reply { status, content_type, body } =
-            self.partner.handle(&request.method, path, request.body.as_bytes(), self.started.elapsed());
+            self.partner.handle(&request.method, path, &request.body, self.started.elapsed());
         let reply = Reply { status, content_type: Some(content_type.into()), body: Bytes(body.into()), cut: false };
-        Ok(Response { reply, retry_after: None })
+        Ok(Response { reply, ..Response::default() })
     }
 }
 

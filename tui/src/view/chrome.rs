@@ -50,10 +50,10 @@ fn alerts(app: &App) -> Vec<text::Span> {
     } else {
         (format!("{open} open so far, loading…"), theme::CAUTION)
     });
-    let unwell: Vec<_> = app.routes.iter().filter(|route| route.health.word() != "ok").collect();
+    let unwell: Vec<_> = app.routes.iter().filter(|route| route.health.word(app.now) != "ok").collect();
     match unwell[..] {
         [] => {}
-        [route] => alerts.push((format!("{} is {}", route.name, route.health.word()), theme::CAUTION)),
+        [route] => alerts.push((format!("{} is {}", route.name, route.health.word(app.now)), theme::CAUTION)),
         _ => alerts.push((format!("{} in trouble", count(unwell.len(), "route")), theme::CAUTION)),
     }
     if !app.quarantined.is_empty() {

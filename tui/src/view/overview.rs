@@ -39,7 +39,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, app: &App) {
     let (selected, columns) = (padded(selected), usize::from(area.width) - 2);
     let text = match (app.selected_cause(), app.selected_route()) {
         (Some(cause), _) => format!("{} of {}: {}", count(cause.count, "record"), cause.key.place(), cause_text(cause)),
-        (_, Some(route)) => format!("{} is {}. {}", route.name, route.health.word(), trouble(canvas, route)),
+        (_, Some(route)) => format!("{} is {}. {}", route.name, route.health.word(app.now), trouble(canvas, route)),
         _ => String::new(),
     };
     canvas.lines(selected, at_most(2, wrap(&text, theme::PLAIN, columns)));
@@ -150,7 +150,7 @@ fn routes(canvas: &mut Canvas, area: Rect, app: &App) {
     let (first, position) = (app.records.causes.ranked().len(), app.subject_position());
     let top = scrolled(0, position.saturating_sub(first), app.routes.len(), area.height.into());
     for (at, route) in app.routes.iter().enumerate().skip(top).take(area.height.into()) {
-        let (symbol, style) = match route.health.word() {
+        let (symbol, style) = match route.health.word(app.now) {
             "ok" => ("✓", theme::GOOD),
             "down" => ("✗", theme::BAD),
             _ => ("!", theme::CAUTION),
@@ -160,7 +160,7 @@ fn routes(canvas: &mut Canvas, area: Rect, app: &App) {
         let room = usize::from(area.width).saturating_sub(names + 33);
         let spans = vec![
             span(format!(" {}  ", cell(&route.name, names)), theme::PLAIN),
-            span(format!("{symbol} {:7}", route.health.word()), style),
+            span(format!("{symbol} {:7}", route.health.word(app.now)), style),
             span(format!("{:>9}{:>9}  ", thousands(states.open()), thousands(backlog)), theme::PLAIN),
             span(head(&trouble(canvas, route), room), if symbol == "✓" { theme::FAINT } else { theme::PLAIN }),
         ];

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
+use super::place::{Finding, Place};
 use super::{Auth, Config, EditPolicy, Field, FieldType, Route, Rule, Source, Step};
 use crate::message::{QueueName, same_queue};
 use crate::text::suggestion;
@@ -26,37 +27,9 @@ const OWN_HEADERS: [(&str, &str); 6] = [
     ("idempotency-key", "remove it"),
 ];
 
-pub struct Finding {
-    /// The way from the top of the file to the value at fault.
-    pub keys: Vec<String>,
-    pub message: String,
-}
-
-/// A place in the file, which collects findings.
-struct Place<'a> {
-    keys: Vec<String>,
-    findings: &'a mut Vec<Finding>,
-}
-
-impl Place<'_> {
-    fn at(&mut self, key: impl ToString) -> Place<'_> {
-        Place { keys: [&self.keys[..], &[key.to_string()]].concat(), findings: self.findings }
-    }
-
-    fn report(&mut self, message: impl Into<String>) {
-        self.findings.push(Finding { keys: self.keys.clone(), message: message.into() });
-    }
-
-    fn require(&mut self, holds: bool, key: &str, message: impl Into<String>) {
-        if !holds {
-            self.at(key).report(message);
-        }
-    }
-}
-
 pub fn findings(config: &Config) -> Vec<Finding> {
     let mut findings = Vec::new();
-    let mut top = Place { keys: Vec::new(), findings: &mut findings };
+    let mut top = Place::top(&mut findings);
     let mut takers = HashMap::new();
     for (name, route) in &config.routes {
         let mut routes = top.at("routes");
@@ -112,6 +85,7 @@ fn check_route(place: &mut Place, route: &Route) {
         timeout: route.timeout,
         auth: route.auth.clone(),
         ca: route.ca.clone(),
+        client_certificate: route.client_certificate.clone(),
         rules: route.rules.clone(),
         ..Step::default()
     };
@@ -127,6 +101,9 @@ fn check_route(place: &mut Place, route: &Route) {
     }
     check_steps(place, &route.steps);
     check_fields(place, &route.fields, route.edit);
+
+    let lifetime_applies = route.idempotent || route.key_lifetime.is_none();
+    place.require(lifetime_applies, "key_lifetime", "`key_lifetime` needs `idempotent = true`; add that, or remove it");
 
     let (retries, second) = (route.retries, Duration::from_secs(1));
     let mut at_retries = place.at("retries");
@@ -195,8 +172,14 @@ fn check_request(place: &mut Place, step: &Step) {
     match &step.auth {
         Some(Auth::Oauth2 { token_url, .. }) => check_url(&mut place.at("auth"), token_url),
         Some(Auth::ApiKey { header: Some(header), .. }) => check_header_name(&mut place.at("auth"), header),
+        Some(Auth::Sigv4 { service, region, .. }) => {
+            [service].into_iter().chain(region).for_each(|name| check_name(&mut place.at("auth"), name));
+        }
         _ => {}
     }
+    let names_secret = |name: &String| !name.is_empty() && !name.contains("-----BEGIN");
+    let advice = "`client_certificate` must name a secret that holds the certificate and its key";
+    place.require(step.client_certificate.as_ref().is_none_or(names_secret), "client_certificate", advice);
     place.require(step.auth.as_ref().and_then(Auth::secret) != Some(""), "auth", "`secret` must name a secret");
     for (index, rule) in step.rules.iter().enumerate() {
         check_rule(&mut place.at("rules").at(index), rule);

@@ -4,7 +4,7 @@ use std::fmt;
 
 use toml::de::{DeTable, DeValue};
 
-use super::check::Finding;
+use super::place::Finding;
 use crate::text::{one_line, suggestion, thousands};
 
 #[derive(Debug, PartialEq, Eq)]

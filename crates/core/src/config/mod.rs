@@ -3,6 +3,8 @@
 mod check;
 mod error;
 mod field;
+mod place;
+mod review;
 mod route;
 mod rule;
 #[cfg(test)]
@@ -79,6 +81,16 @@ impl TryFrom<String> for Lookup {
 }
 
 impl Config {
+    /// For a config that is about to be applied.
+    pub fn check(text: &str) -> Result<Config, ConfigError> {
+        let config = Config::parse(text)?;
+        match review::findings(&config) {
+            findings if findings.is_empty() => Ok(config),
+            findings => Err(ConfigError::from_findings(text, findings)),
+        }
+    }
+
+    /// For one that is stored.
     pub fn parse(text: &str) -> Result<Config, ConfigError> {
         if text.len() > MAX_BYTES {
             return Err(ConfigError::too_large(text.len()));

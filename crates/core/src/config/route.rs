@@ -22,6 +22,11 @@ pub struct Route {
     pub types: Vec<String>,
     #[serde(default)]
     pub idempotent: bool,
+    #[serde(default, deserialize_with = "values::optional_duration")]
+    pub(super) key_lifetime: Option<Duration>,
+    /// Credentials may go over plain HTTP to other machines.
+    #[serde(default)]
+    pub(super) allow_plain_http: bool,
     /// Builds the document from a JSON command.
     pub template: Option<String>,
     #[serde(default)]
@@ -47,6 +52,8 @@ pub struct Route {
     pub(super) timeout: Option<Duration>,
     pub(super) auth: Option<Auth>,
     pub(super) ca: Option<String>,
+    pub(super) client_certificate: Option<String>,
+    reuse_connections: Option<bool>,
     reason: Option<Path>,
     #[serde(default)]
     pub(super) rules: Vec<Rule>,
@@ -69,6 +76,9 @@ pub struct Step {
     pub auth: Option<Auth>,
     /// PEM certificates to trust beside the system's.
     pub ca: Option<String>,
+    /// The name of the secret that holds it.
+    pub client_certificate: Option<String>,
+    pub reuse_connections: Option<bool>,
     pub reason: Option<Path>,
     #[serde(default)]
     pub rules: Vec<Rule>,
@@ -118,6 +128,12 @@ pub enum Auth {
     Hmac {
         secret: String,
     },
+    /// AWS Signature Version 4. With no secret, the send function's own role signs.
+    Sigv4 {
+        service: String,
+        region: Option<String>,
+        secret: Option<String>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -161,6 +177,11 @@ impl Route {
         RepairRules { edit: self.edit, require_reason: self.require_reason, fields: &self.fields }
     }
 
+    /// How long an idempotent service remembers an `Idempotency-Key`.
+    pub fn key_lifetime(&self) -> Duration {
+        self.key_lifetime.unwrap_or(DAY)
+    }
+
     pub fn step(&self, name: &str) -> Option<&Step> {
         self.steps.iter().find(|step| step.name == name)
     }
@@ -177,6 +198,8 @@ impl Route {
             step.timeout = step.timeout.or(self.timeout);
             step.auth = step.auth.take().or_else(|| self.auth.clone()).filter(|auth| *auth != Auth::None);
             step.ca = step.ca.take().or_else(|| self.ca.clone());
+            step.client_certificate = step.client_certificate.take().or_else(|| self.client_certificate.clone());
+            step.reuse_connections = step.reuse_connections.or(self.reuse_connections);
             step.reason = step.reason.take().or_else(|| self.reason.clone());
             step.rules.extend(self.rules.iter().cloned());
             for (name, value) in &self.headers {
@@ -213,6 +236,7 @@ impl Auth {
     pub fn secret(&self) -> Option<&str> {
         match self {
             Auth::None => None,
+            Auth::Sigv4 { secret, .. } => secret.as_deref(),
             Auth::Basic { secret }
             | Auth::Bearer { secret }
             | Auth::ApiKey { secret, .. }

@@ -103,3 +103,21 @@ fn field_values_are_checked_by_type() {
         assert!(bad.iter().all(|value| field(settings).check(value).is_err()), "{settings}");
     }
 }
+
+#[test]
+fn credentials_over_plain_http_are_refused_when_checked_and_still_load_when_stored() {
+    let bearer = "auth = { kind = \"bearer\", secret = \"s\" }";
+    let oauth = "auth = { kind = \"oauth2\", secret = \"s\", token_url = \"HTTP://login/\" }";
+    let config = |url: &str, rest: &str| format!("[routes.a]\ntypes = [\"A\"]\nurl = \"{url}\"\n{rest}\n");
+    for text in [
+        config("http://api/{{ id }}", bearer),
+        config("http://127.0.0.1.example/", bearer),
+        config("https://api/", oauth),
+    ] {
+        assert!(Config::check(&text).unwrap_err().to_string().starts_with("line 4: the credentials would go to"));
+        assert!(Config::parse(&text).is_ok() && Config::check(&format!("{text}allow_plain_http = true")).is_ok());
+    }
+    for url in ["https://api/", "http://127.0.0.2:80/", "http://[::1]/", "http://LOCALHOST/"] {
+        assert!(Config::check(&config(url, bearer)).is_ok(), "{url}");
+    }
+}

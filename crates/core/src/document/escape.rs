@@ -18,9 +18,7 @@ pub(crate) enum XmlPlace {
 
 /// Whether the text's XML declaration names an encoding other than UTF-8. If so, only ASCII is sure to arrive intact.
 pub(crate) fn declares_other_encoding(text: &str) -> bool {
-    let declaration = text[super::bom_len(text)..].strip_prefix("<?xml").and_then(|rest| rest.split_once("?>"));
-    let encoding = declaration.and_then(|(inside, _)| inside.split_once("encoding")?.1.split(['"', '\'']).nth(1));
-    encoding.is_some_and(|name| !name.eq_ignore_ascii_case("utf-8"))
+    crate::charset::declared(text).is_some_and(|name| !name.eq_ignore_ascii_case("utf-8"))
 }
 
 /// Fails with the first character that XML cannot hold in any form.

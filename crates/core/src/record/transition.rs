@@ -276,7 +276,7 @@ fn confirm(record: &mut Record, entry: &mut HistoryEntry, delivered: bool) -> Re
     let Record { summary, detail } = record;
     let was_doubtful = std::mem::take(&mut summary.doubtful);
     let step = detail.doubted_step.take();
-    detail.progress.in_doubt = None;
+    detail.progress.clear_doubt();
     if summary.state == State::Unknown {
         summary.state = State::Failed;
     }

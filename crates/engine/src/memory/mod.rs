@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 pub use self::queues::{MemoryQueues, QueueSettings};
 pub use self::table::MemoryTable;
 use crate::fault::{Fault, FaultKind, Result};
-use crate::ports::{Blobs, Clock, Ports, QueueUrls, Secrets};
+use crate::ports::{AwsKeys, Blobs, Clock, Ports, QueueUrls, Secrets};
 
 /// A stack's table, queues, bucket and secrets.
 #[derive(Clone)]
@@ -101,5 +101,14 @@ impl MemorySecrets {
 impl Secrets for MemorySecrets {
     async fn get(&self, name: &str) -> Result<String> {
         self.0.lock().get(name).cloned().ok_or_else(|| Fault::new(FaultKind::Missing, "it does not exist"))
+    }
+
+    async fn own_keys(&self) -> Result<AwsKeys> {
+        let session_token = Some("memory-session-token".into());
+        Ok(AwsKeys { access_key_id: "ASIAMEMORY".into(), secret_access_key: "memory-secret-key".into(), session_token })
+    }
+
+    fn region(&self) -> String {
+        "us-east-1".into()
     }
 }

@@ -45,7 +45,7 @@ impl Operator {
 
     /// An administrator's right. Gives the version, and whether it is a new one.
     pub async fn apply_config(&self, text: &str, principal: &str, reason: &str) -> Result<(u32, bool)> {
-        Config::parse(text).map_err(|error| invalid(error.to_string()))?;
+        Config::check(text).map_err(|error| invalid(error.to_string()))?;
         let reason = nixie_core::text::clip(reason, nixie_core::command::MAX_REASON_BYTES).into_owned();
         let act = Act {
             at: self.now(),

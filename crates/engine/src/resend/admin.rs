@@ -28,6 +28,7 @@ impl Work<'_> {
         if !pause {
             // The person knows that it is worth trying now. It is still one probe that tries.
             health.value.claim_probe(act.at);
+            health.value.busy_until = Default::default();
         }
         let what = format!("{} route {route}", if pause { "paused" } else { "resumed" });
         if !self.store.save_health(route, &mut health, self.store.logged(what, act)).await? {

@@ -62,6 +62,14 @@ impl Breakers {
         }
     }
 
+    /// The service has asked for no calls before `until`.
+    pub async fn busy(&self, store: &Store, route: &Route, until: Time) {
+        // The other calls of the batch were told the same a moment later, which is worth no write.
+        if self.health(route).busy_until + MAX_AGE < until {
+            self.change(store, route, |health| health.busy_until = health.busy_until.max(until)).await;
+        }
+    }
+
     /// Says whether it changed the table. No promise rests on the breaker, so a fault here fails no message.
     async fn change(&self, store: &Store, route: &Route, change: impl Fn(&mut Health)) -> bool {
         let _one_at_a_time = self.read_at.lock().await;

@@ -7,16 +7,15 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use hmac::{Hmac, KeyInit, Mac};
 use nixie_core::config::{Auth, Step};
 use nixie_core::redact::Redactor;
-use nixie_core::request::Request;
+use nixie_core::request::{Connection, Request};
 use nixie_core::time::{MINUTE, Time};
 use parking_lot::Mutex;
 use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
 
-use super::oauth;
-use crate::ports::{Http, Secrets};
+use super::{oauth, signing};
+use crate::ports::{AwsKeys, Http, Secrets};
 use crate::store::Store;
 
 const SECRET_MAX_AGE: Duration = MINUTE.saturating_mul(5);
@@ -27,6 +26,8 @@ pub struct Credentials {
     secrets: Arc<dyn Secrets>,
     http: Arc<dyn Http>,
     logins: Mutex<HashMap<Auth, Arc<Login>>>,
+    /// Client certificates by their secret's name, with when each was read.
+    certificates: AsyncMutex<HashMap<String, (String, Time)>>,
     /// Every credential loaded so far, old ones too: a reply can echo any of them.
     loaded: Mutex<(VecDeque<String>, Arc<Redactor>)>,
 }
@@ -62,6 +63,7 @@ enum Proof {
     Header(String, String),
     /// A Standard Webhooks key.
     Signature(Vec<u8>),
+    Aws(signing::AwsSigner),
 }
 
 enum Secret {
@@ -83,7 +85,13 @@ impl From<String> for LoginError {
 
 impl Credentials {
     pub fn new(secrets: Arc<dyn Secrets>, http: Arc<dyn Http>) -> Credentials {
-        Credentials { secrets, http, logins: Mutex::default(), loaded: Mutex::default() }
+        Credentials {
+            secrets,
+            http,
+            logins: Mutex::default(),
+            certificates: AsyncMutex::default(),
+            loaded: Mutex::default(),
+        }
     }
 
     pub fn redactor(&self) -> Arc<Redactor> {
@@ -112,7 +120,8 @@ impl Credentials {
         let (proof, lifetime) = match self.secret(store, &turn.login.auth).await? {
             Secret::Ready(proof) => (proof, SECRET_MAX_AGE),
             Secret::Client(client) => {
-                let token = oauth::fetch(&*self.http, &turn.login.auth, &client, step, &self.redactor()).await?;
+                let connection = self.connection(store, step).await?;
+                let token = oauth::fetch(&*self.http, &turn.login.auth, &client, connection).await?;
                 self.hide(&[&token.value]);
                 (
                     header("Authorization", format!("Bearer {}", token.value), "the token server's answer")?,
@@ -137,27 +146,66 @@ impl Credentials {
         renewed
     }
 
-    /// Whether the secret can be read and has the right shape. It calls no service.
-    pub async fn check(&self, store: &Store, auth: &Auth) -> Result<(), String> {
-        self.secret(store, auth).await.map(drop)
+    pub async fn connection(&self, store: &Store, step: &Step) -> Result<Connection, String> {
+        let Some(name) = &step.client_certificate else { return Ok(Connection::of(step)) };
+        let mut certificates = self.certificates.lock().await;
+        let pem = match certificates.get(name).filter(|(_, read_at)| store.now().since(*read_at) < SECRET_MAX_AGE) {
+            Some((pem, _)) => pem.clone(),
+            None => {
+                let pem = self.read(store, name).await?.certificate()?;
+                certificates.insert(name.clone(), (pem.clone(), store.now()));
+                pem
+            }
+        };
+        Ok(Connection { client_certificate: Some(pem), ..Connection::of(step) })
+    }
+
+    /// So that the next try sees a certificate that has been replaced.
+    pub async fn forget_certificate(&self, step: &Step) {
+        if let Some(name) = &step.client_certificate {
+            self.certificates.lock().await.remove(name);
+        }
+    }
+
+    /// Whether the step's secrets can be read and have the right shape. It calls no service.
+    pub async fn check(&self, store: &Store, step: &Step) -> Result<(), String> {
+        if let Some(auth) = &step.auth {
+            self.secret(store, auth).await?;
+        }
+        self.connection(store, step).await.map(drop)
+    }
+
+    async fn read<'a>(&self, store: &Store, name: &'a str) -> Result<SecretText<'a>, String> {
+        let read = store.retry.step(&format!("read the secret {name}"), || self.secrets.get(name)).await;
+        let text = read.map_err(|fault| fault.message)?.trim_start_matches('\u{feff}').trim().to_owned();
+        Ok(SecretText { name, text })
+    }
+
+    async fn aws_keys(&self, store: &Store, secret: Option<&str>) -> Result<AwsKeys, String> {
+        let Some(name) = secret else {
+            let own = store.retry.step("read the function's credentials", || self.secrets.own_keys()).await;
+            return own.map_err(|fault| fault.message);
+        };
+        let secret = self.read(store, name).await?;
+        Ok(AwsKeys {
+            access_key_id: secret.member(&["access_key_id", "AccessKeyId", "aws_access_key_id"])?,
+            secret_access_key: secret.member(&["secret_access_key", "SecretAccessKey", "aws_secret_access_key"])?,
+            session_token: secret.member(&["session_token", "SessionToken", "aws_session_token"]).ok(),
+        })
     }
 
     async fn secret(&self, store: &Store, auth: &Auth) -> Result<Secret, String> {
+        if let Auth::Sigv4 { service, region, secret } = auth {
+            let keys = self.aws_keys(store, secret.as_deref()).await?;
+            self.hide(&[&keys.secret_access_key, keys.session_token.as_deref().unwrap_or_default()]);
+            let (service, region, own_region) = (service.clone(), region.clone(), self.secrets.region());
+            return Ok(Secret::Ready(Proof::Aws(signing::AwsSigner { keys, service, region, own_region })));
+        }
         let name = auth.secret().unwrap_or_default();
-        let read = store.retry.step(&format!("read the secret {name}"), || self.secrets.get(name)).await;
-        let text = read.map_err(|fault| fault.message)?;
-        let text = text.trim_start_matches('\u{feff}').trim();
-        let object = serde_json::from_str::<serde_json::Map<String, serde_json::Value>>(text).ok();
-        let member = |names: &[&str]| {
-            let found =
-                object.iter().flatten().find(|(key, _)| names.iter().any(|name| key.eq_ignore_ascii_case(name)));
-            let value = found.and_then(|(_, value)| {
-                value.as_str().map(str::to_owned).or_else(|| value.as_u64().map(|n| n.to_string()))
-            });
-            value.ok_or_else(|| format!("the secret {name} must be JSON with the member \"{}\"; correct it", names[0]))
-        };
+        let secret = self.read(store, name).await?;
+        let member = |names: &[&str]| secret.member(names);
         let single = |names: &[&str]| {
-            let value = if text.starts_with('{') { member(names)? } else { text.to_owned() };
+            let value = if secret.is_json() { member(names)? } else { secret.text.clone() };
             self.hide(&[&value]);
             Ok::<_, String>(value)
         };
@@ -170,7 +218,7 @@ impl Credentials {
                 self.hide(&[if password.is_empty() { &username } else { &password }, &pair]);
                 header("Authorization", format!("Basic {pair}"), &place)?
             }
-            Auth::Bearer { .. } | Auth::None => {
+            Auth::Bearer { .. } | Auth::None | Auth::Sigv4 { .. } => {
                 header("Authorization", format!("Bearer {}", single(&["token"])?), &place)?
             }
             Auth::ApiKey { header: name, .. } => {
@@ -206,6 +254,39 @@ impl Credentials {
     }
 }
 
+struct SecretText<'a> {
+    name: &'a str,
+    text: String,
+}
+
+impl SecretText<'_> {
+    fn is_json(&self) -> bool {
+        self.text.starts_with('{')
+    }
+
+    fn member(&self, names: &[&str]) -> Result<String, String> {
+        let object = serde_json::from_str::<serde_json::Map<String, serde_json::Value>>(&self.text).unwrap_or_default();
+        let found = object.iter().find(|(key, _)| names.iter().any(|name| key.eq_ignore_ascii_case(name)));
+        let value = found
+            .and_then(|(_, value)| value.as_str().map(str::to_owned).or_else(|| Some(value.as_u64()?.to_string())));
+        value.ok_or_else(|| {
+            format!("the secret {} must be JSON with the member \"{}\"; correct it", self.name, names[0])
+        })
+    }
+
+    fn certificate(self) -> Result<String, String> {
+        let pem = match self.is_json() {
+            true => format!("{}\n{}", self.member(&["certificate", "cert"])?, self.member(&["key", "private_key"])?),
+            false => self.text,
+        };
+        if pem.contains("-----BEGIN CERTIFICATE-----") && pem.contains("PRIVATE KEY-----") && !pem.contains("ENCRYPTED")
+        {
+            return Ok(pem);
+        }
+        Err(format!("the secret {} must hold a PEM certificate and its key, with no passphrase; correct it", self.name))
+    }
+}
+
 fn header(name: &str, value: String, place: &str) -> Result<Proof, String> {
     if value.chars().any(char::is_control) {
         return Err(format!(
@@ -216,37 +297,13 @@ fn header(name: &str, value: String, place: &str) -> Result<Proof, String> {
 }
 
 impl Grant {
-    pub fn authorize(&self, request: &mut Request, message_key: &str, now: Time) {
-        match &self.proof {
-            Proof::Header(name, value) => request.headers.push((name.clone(), value.clone())),
-            Proof::Signature(key) => {
-                let signature = sign(key, message_key, now.seconds(), &request.body);
-                request.headers.extend([
-                    ("webhook-id".into(), message_key.into()),
-                    ("webhook-timestamp".into(), now.seconds().to_string()),
-                    ("webhook-signature".into(), signature),
-                ]);
-            }
-        }
-    }
-}
-
-fn sign(key: &[u8], id: &str, timestamp: i64, body: &str) -> String {
-    let mut mac = Hmac::<sha2::Sha256>::new_from_slice(key).expect("HMAC takes a key of any length");
-    mac.update(format!("{id}.{timestamp}.").as_bytes());
-    mac.update(body.as_bytes());
-    format!("v1,{}", BASE64_STANDARD.encode(mac.finalize().into_bytes()))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// The example that the Standard Webhooks libraries share.
-    #[test]
-    fn the_signature_matches_the_published_example() {
-        let key = BASE64_STANDARD.decode("MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw").unwrap();
-        let signature = sign(&key, "msg_p5jXN8AQM9LWM0D4loKWxJek", 1_614_265_330, r#"{"test": 2432232314}"#);
-        assert_eq!(signature, "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=");
+    pub fn authorize(&self, request: &mut Request, message_key: &str, now: Time) -> Result<(), String> {
+        let headers = match &self.proof {
+            Proof::Header(name, value) => vec![(name.clone(), value.clone())],
+            Proof::Signature(key) => signing::webhook_headers(key, message_key, now, &request.body),
+            Proof::Aws(signer) => signer.headers(request, now)?,
+        };
+        request.headers.extend(headers);
+        Ok(())
     }
 }

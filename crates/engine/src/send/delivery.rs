@@ -17,7 +17,7 @@ use crate::fault::{Fault, Result};
 use crate::metrics::Metric;
 use crate::retry::Halt;
 use crate::stage::Invocation;
-use crate::store::{Stamped, Store};
+use crate::store::{RACES, Stamped, Store};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -71,8 +71,6 @@ pub struct Delivery<'a> {
     claimed: Option<String>,
     /// A call has been made in this invocation.
     called: bool,
-    /// A call with no claim behind it may have landed. Unlike the entry, this outlasts a lost race.
-    unclaimed_doubt: bool,
     /// This message holds the open breaker's probe.
     pub(super) probing: bool,
 }
@@ -102,16 +100,13 @@ impl<'a> Delivery<'a> {
             unsaved: false,
             claimed: None,
             called: false,
-            unclaimed_doubt: false,
             probing: false,
         }
     }
 
     pub async fn run(mut self) -> Result<(), Halt> {
-        self.unclaimed_doubt = self.starts_unclaimed() && self.received.receive_count > 1;
-        // A first receipt claims without reading: if there is an entry after all, the claim fails. A route that makes
-        // no claims has to look, since SQS can count a second copy as a first receipt.
-        if self.received.receive_count > 1 || self.parcel.superseded || self.needs_no_claims() {
+        // A first receipt claims without reading: if there is an entry after all, the claim fails.
+        if self.received.receive_count > 1 || self.parcel.superseded {
             self.load().await?;
         }
         for _ in 0..2 {
@@ -124,16 +119,6 @@ impl<'a> Delivery<'a> {
         Err(Halt::Wait(SECOND))
     }
 
-    /// An idempotent one-step route writes the ledger only once something has gone wrong.
-    fn needs_no_claims(&self) -> bool {
-        self.starts_unclaimed() && self.entry.stamp.is_none()
-    }
-
-    fn starts_unclaimed(&self) -> bool {
-        let simple = |route: &Route| route.idempotent && route.steps.len() == 1 && route.template.is_none();
-        self.route.is_some_and(simple) && self.parcel.generation == 0
-    }
-
     async fn load(&mut self) -> Result<()> {
         if let Some(entry) = self.store.entry(&self.parcel.id, self.parcel.generation).await? {
             self.entry = entry;
@@ -141,9 +126,6 @@ impl<'a> Delivery<'a> {
             // The record can know of a step that succeeded too late for the ledger.
             let known = &self.parcel.progress;
             known.done.keys().for_each(|step| self.entry.value.progress.adopt(known, step));
-        } else if let Some(route) = self.route.filter(|_| self.unclaimed_doubt) {
-            // Any orderly end of the earlier receipt would have left an entry, so it may have died in mid-call.
-            self.entry.value.progress.in_doubt = Some(route.steps[0].name.clone());
         }
         Ok(())
     }
@@ -151,10 +133,7 @@ impl<'a> Delivery<'a> {
     /// Ends only in `Ok`, `Raced` or `Halt`.
     async fn settle(&mut self) -> Result<(), Stop> {
         if self.entry.value.fingerprint != self.parcel.fingerprint {
-            if self.another_copy_is_on_record().await? {
-                return Ok(());
-            }
-            let mark = self.parcel.conflict(self.store, self.received, self.route, self.unclaimed_doubt).await?;
+            let mark = self.parcel.conflict(self.store, self.received, self.route, false).await?;
             return Ok(self.send_mark(mark).await?);
         }
         let now = self.store.now();
@@ -164,9 +143,9 @@ impl<'a> Delivery<'a> {
             Phase::Claimed { until, .. } if until > now => {
                 return Err(Stop::Halt(Halt::Wait(until.since(now).min(SECOND * 10))));
             }
-            Phase::Claimed { step, .. } => {
-                let reason = INTERRUPTED.into();
-                self.note(Call { at: now, step, outcome: Outcome::Unknown, reason, reply: None });
+            Phase::Claimed { step, since, .. } => {
+                let (at, reason) = (since.unwrap_or(self.parcel.sent_at), INTERRUPTED.into());
+                self.note(Call { at, step, outcome: Outcome::Unknown, reason, reply: None });
             }
             Phase::Open => {}
         }
@@ -182,12 +161,10 @@ impl<'a> Delivery<'a> {
             Stop::Hold { wait, .. } => Halt::Wait(wait),
             Stop::Halt(halt) => halt,
         };
-        if self.unsaved || self.needs_no_claims() {
+        if self.unsaved {
             self.entry.value.phase = Phase::Open;
             if !self.save().await? {
                 self.report_late_step().await?;
-                // The id may have gone to another message, and this one's doubt must be reported with the conflict.
-                return Err(if self.unclaimed_doubt { Stop::Raced } else { Stop::Halt(halt) });
             }
         }
         Err(Stop::Halt(halt))
@@ -204,14 +181,11 @@ impl<'a> Delivery<'a> {
         if let Some(reason) = parcel.objection.clone().or_else(|| progress.misfit(route)) {
             return Err(Stop::failed(reason));
         }
+        self.require_live_key(route)?;
         let document = self.document(route).await?;
         if self.entry.value.not_before > now {
             let (reason, status) = self.last_error();
             return Err(Stop::Hold { wait: self.entry.value.not_before.since(now), reason, status });
-        }
-        if self.another_copy_is_on_record().await? {
-            let (reason, status) = self.last_error();
-            return Err(Stop::End { verdict: self.verdict_on_giving_up(), reason, status });
         }
         let names: Vec<String> = match &self.entry.value.progress.pin {
             Some(_) => self.entry.value.progress.remaining().cloned().collect(),
@@ -238,13 +212,13 @@ impl<'a> Delivery<'a> {
         Ok(())
     }
 
-    /// A copy that made no claim is recorded even if it cannot close the ledger. A person may be resending it by now.
-    async fn another_copy_is_on_record(&self) -> Result<bool> {
-        if self.parcel.generation > 0 || self.entry.stamp.is_none() {
-            return Ok(false);
+    pub(super) fn require_live_key(&self, route: &Route) -> Result<(), Stop> {
+        if !self.entry.value.progress.key_has_expired(route, self.parcel.sent_at, self.store.now()) {
+            return Ok(());
         }
-        let record = self.store.record(&self.parcel.id).await?;
-        Ok(record.is_some_and(|record| record.value.detail.fingerprint == self.parcel.fingerprint))
+        let (reason, status) = self.last_error();
+        let reason = format!("Gave up retrying, as the service may have forgotten the key: {reason}");
+        Err(Stop::End { verdict: Verdict::Unknown, reason, status })
     }
 
     fn verdict_on_giving_up(&self) -> Verdict {
@@ -280,12 +254,13 @@ impl<'a> Delivery<'a> {
         }
     }
 
-    /// Immediate retries go on under the claim that is already held.
+    /// Immediate retries go on under the claim that is already held, unless another copy could have taken over from it.
     pub(super) async fn claim(&mut self, route: &Route, step: &Step) -> Result<(), Stop> {
         // One call that the service may not recognise again is enough, whatever the route becomes later.
         self.entry.value.progress.pin.get_or_insert_with(|| Pin::of(route)).idempotent &= route.idempotent;
-        if !self.needs_no_claims() && self.claimed.as_ref() != Some(&step.name) {
-            self.entry.value.phase = Phase::Claimed { step: step.name.clone(), until: self.invocation.lease_end() };
+        if self.claimed.as_ref() != Some(&step.name) || !self.is_fenced() {
+            let (since, until) = (Some(self.store.now()), self.invocation.lease_end());
+            self.entry.value.phase = Phase::Claimed { step: step.name.clone(), since, until };
             if !self.save().await? {
                 return Err(Stop::Raced);
             }
@@ -303,12 +278,11 @@ impl<'a> Delivery<'a> {
     }
 
     pub(super) fn note(&mut self, call: Call) {
-        self.unclaimed_doubt |= self.needs_no_claims() && call.outcome == Outcome::Unknown;
         let entry = &mut self.entry.value;
         match call.outcome {
-            Outcome::Unknown => entry.progress.in_doubt = Some(call.step.clone()),
+            Outcome::Unknown => entry.progress.doubt(&call.step, call.at),
             // The same key was accepted, so the step has landed exactly once.
-            Outcome::Delivered => entry.progress.in_doubt = None,
+            Outcome::Delivered => entry.progress.clear_doubt(),
             Outcome::Rejected | Outcome::Retry => {}
         }
         entry.calls.push(call);
@@ -368,7 +342,18 @@ impl<'a> Delivery<'a> {
         if !evidence.needs_mark {
             self.entry.value = evidence.without_evidence();
         }
-        let saved = if delivered && self.needs_no_claims() { Ok(true) } else { self.save().await };
+        let mut saved = self.save().await;
+        for _ in 0..RACES {
+            if saved == Ok(false) && delivered && self.called {
+                // A copy that took over from our claim must not go on calling for a message that is delivered.
+                let theirs = self.store.entry(&self.parcel.id, self.parcel.generation).await?;
+                let Some(theirs) = theirs.filter(|theirs| !matches!(theirs.value.phase, Phase::Closed(_))) else {
+                    break;
+                };
+                self.entry.stamp = theirs.stamp;
+                saved = self.save().await;
+            }
+        }
         self.entry.value = evidence;
         match saved {
             Ok(true) => {}
@@ -391,7 +376,7 @@ impl<'a> Delivery<'a> {
     /// Whether no other copy could carry the message on, so that an ending which the ledger lacks is still the last word.
     fn is_fenced(&self) -> bool {
         let may_repeat = self.route.is_some_and(|route| self.entry.value.progress.may_repeat(route));
-        self.needs_no_claims() || (self.claimed.is_some() && !may_repeat)
+        self.claimed.is_some() && !may_repeat
     }
 
     async fn report(&self, ending: Ending) -> Result<()> {

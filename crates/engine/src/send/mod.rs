@@ -11,6 +11,7 @@ mod limits;
 mod oauth;
 mod parcel;
 mod restore;
+mod signing;
 mod step;
 
 use std::collections::BTreeSet;
@@ -76,8 +77,8 @@ impl Stage for SendStage {
         let Ok(config) = self.config.get(&invocation.store).await else { return Vec::new() };
         let mut problems = BTreeSet::new();
         for route in config.routes.values() {
-            for auth in route.steps.iter().filter_map(|step| step.auth.as_ref()) {
-                let problem = self.credentials.check(&invocation.store, auth).await.err();
+            for step in &route.steps {
+                let problem = self.credentials.check(&invocation.store, step).await.err();
                 problems.extend(problem.map(|why| format!("route {}: {why}", route.name)));
             }
         }

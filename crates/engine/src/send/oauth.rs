@@ -6,8 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use nixie_core::config::{Auth, Step};
 use nixie_core::outcome::Reading;
-use nixie_core::redact::Redactor;
-use nixie_core::request::Request;
+use nixie_core::request::{Connection, Request};
 use nixie_core::time::{HOUR, MINUTE};
 use serde_json::Value;
 use url::form_urlencoded::{Serializer, byte_serialize};
@@ -35,19 +34,13 @@ pub struct Token {
     pub lifetime: Duration,
 }
 
-pub async fn fetch(
-    http: &dyn Http,
-    auth: &Auth,
-    client: &Client,
-    step: &Step,
-    redactor: &Redactor,
-) -> Result<Token, LoginError> {
+pub async fn fetch(http: &dyn Http, auth: &Auth, client: &Client, connection: Connection) -> Result<Token, LoginError> {
     let Auth::Oauth2 { token_url, scope, audience, credentials_in_body, .. } = auth else {
         return Err("this route does not use OAuth 2".to_owned().into());
     };
     let mut form = vec![("grant_type", "client_credentials")];
-    form.extend(scope.as_deref().map(|scope| ("scope", scope)));
-    form.extend(audience.as_deref().map(|audience| ("audience", audience)));
+    let settings = [("scope", scope), ("audience", audience)].into_iter();
+    form.extend(settings.filter_map(|(name, value)| Some((name, value.as_deref().filter(|v| !v.trim().is_empty())?))));
     let mut headers = vec![
         ("Content-Type".into(), "application/x-www-form-urlencoded".into()),
         ("Accept".into(), "application/json".into()),
@@ -57,21 +50,22 @@ pub async fn fetch(
     } else {
         headers.push(("Authorization".into(), format!("Basic {}", client.basic())));
     }
-    let body = Serializer::new(String::new()).extend_pairs(form).finish();
+    let body = Serializer::new(String::new()).extend_pairs(form).finish().into();
     let request =
-        Request { method: "POST".into(), url: token_url.clone(), headers, body, timeout: TIMEOUT, ca: step.ca.clone() };
-    let reply =
-        http.call(request).await.map_err(|none| format!("The token server did not answer: {}", none.message))?.reply;
+        Request { method: "POST".into(), url: token_url.clone(), headers, body, timeout: TIMEOUT, connection };
+    let response =
+        http.call(request).await.map_err(|none| format!("The token server did not answer: {}", none.message))?;
+    let reply = &response.reply;
+    let answer: Value = serde_json::from_str(&reply.text()).unwrap_or_default();
 
-    if !(200..300).contains(&reply.status) {
-        let reply = redactor.reply(reply);
-        let said = Reading::new(&reply, &reply.text()).reason(&Step::default());
+    // Some servers refuse with a 200.
+    if reply.status / 100 != 2 || answer["error"].is_string() {
+        let said = Reading::new(&response, "").reason(&Step::default());
         return Err(LoginError {
             reason: format!("The token server refused: {said}"),
-            refused: matches!(reply.status, 400 | 401 | 403),
+            refused: matches!(reply.status, 200 | 400 | 401 | 403),
         });
     }
-    let answer: Value = serde_json::from_str(&reply.text()).unwrap_or_default();
     let value = answer["access_token"].as_str().ok_or("The token server's answer has no access_token".to_owned())?;
     let seconds = answer["expires_in"].as_u64().or_else(|| answer["expires_in"].as_str()?.parse().ok());
     let lifetime = seconds.map_or(MINUTE * 5, Duration::from_secs).min(HOUR * 24);

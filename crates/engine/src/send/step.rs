@@ -7,26 +7,25 @@ use nixie_core::backoff::backoff;
 use nixie_core::config::{Route, Step};
 use nixie_core::health::{Admission, Health, Trouble, TroubleKind};
 use nixie_core::ledger::{Call, MAX_KEPT_VALUE_BYTES, Verdict};
-use nixie_core::outcome::{MAX_REASON_BYTES, Outcome, Reading};
+use nixie_core::outcome::{MAX_REASON_BYTES, Meaning, Reading};
 use nixie_core::redact::Redactor;
-use nixie_core::reply::{KEEP_BYTES, Reply, parse_retry_after};
+use nixie_core::reply::{KEEP_BYTES, Reply};
 use nixie_core::request::Request;
-use nixie_core::text::one_line;
-use nixie_core::time::MINUTE;
+use nixie_core::text::{clip, one_line};
+use nixie_core::time::{MINUTE, Time};
 
 use super::credentials::{LoginError, Turn};
 use super::delivery::{Delivery, Stop};
-use crate::ports::{NoReply, Response};
+use crate::ports::NoReply;
+use crate::retry::LONGEST_PAUSE;
 
 const SECOND: Duration = Duration::from_secs(1);
 
 /// What came of one try.
 struct Tried {
-    outcome: Outcome,
+    meaning: Meaning,
     retry_after: Option<Duration>,
-    /// The credentials were refused.
-    unauthorized: bool,
-    /// They have been loaded again, and are different now.
+    /// The credentials have been loaded again, and are different now.
     renewed: bool,
 }
 
@@ -43,19 +42,22 @@ impl Delivery<'_> {
             self.invocation.time_for_call(request.timeout).ok_or_else(Stop::out_of_time)?;
             self.pass_breaker(route, step).await?;
             let began = self.store.now();
-            let tried = self.try_once(route, step, request.clone(), turn.as_ref()).await?;
+            let tried = self.try_once(route, step, &request, turn.as_ref()).await?;
             let may_repeat = self.entry.value.progress.may_repeat(route);
-            let kind = match tried.outcome {
-                Outcome::Delivered => return Ok(()),
-                Outcome::Rejected => {
+            let kind = match tried.meaning {
+                Meaning::Delivered => return Ok(()),
+                Meaning::Rejected | Meaning::Conflict | Meaning::Refused => {
                     self.stage.breakers.answered(self.store, route).await;
-                    let (reason, status) = self.last_error();
-                    return Err(Stop::End { verdict: Verdict::Failed, reason, status });
+                    return Err(self.after_refusal(route, &tried));
                 }
-                Outcome::Unknown if !may_repeat => TroubleKind::Uncertain,
-                _ if tried.unauthorized => TroubleKind::Unauthorized,
-                _ => TroubleKind::Unavailable,
+                Meaning::Unknown if !may_repeat => TroubleKind::Uncertain,
+                Meaning::Unauthorized => TroubleKind::Unauthorized,
+                Meaning::Unknown | Meaning::NotApplied => TroubleKind::Unavailable,
             };
+            if let Some(wait) = tried.retry_after.filter(|w| *w > LONGEST_PAUSE && tried.meaning == Meaning::NotApplied)
+            {
+                self.stage.breakers.busy(self.store, route, self.store.now() + wait).await;
+            }
             if kind == TroubleKind::Unauthorized && tried.renewed && renewals == 0 {
                 renewals += 1;
                 continue;
@@ -78,6 +80,20 @@ impl Delivery<'_> {
                 _ => self.retry_later(route, tried.retry_after),
             });
         }
+    }
+
+    fn after_refusal(&mut self, route: &Route, tried: &Tried) -> Stop {
+        let progress = &self.entry.value.progress;
+        let verdict = match tried.meaning {
+            Meaning::Conflict if progress.may_be_running(self.parcel.sent_at, self.store.now()) => {
+                return self.retry_later(route, tried.retry_after);
+            }
+            Meaning::Conflict if progress.in_doubt.is_some() => Verdict::Unknown,
+            Meaning::Refused => Verdict::Unknown,
+            _ => Verdict::Failed,
+        };
+        let (reason, status) = self.last_error();
+        Stop::End { verdict, reason, status }
     }
 
     async fn pass_breaker(&mut self, route: &Route, step: &Step) -> Result<(), Stop> {
@@ -104,7 +120,8 @@ impl Delivery<'_> {
 
     /// Whether anything but a failing gateway answers.
     async fn knock(&self, step: &Step) -> bool {
-        let answer = self.stage.http.call(Request::knock(step)).await;
+        let Ok(connection) = self.stage.credentials.connection(self.store, step).await else { return false };
+        let answer = self.stage.http.call(Request { connection, ..Request::knock(step) }).await;
         answer.is_ok_and(|response| !matches!(response.reply.status, 500 | 502..=504))
     }
 
@@ -128,31 +145,22 @@ impl Delivery<'_> {
         &mut self,
         route: &Route,
         step: &Step,
-        mut request: Request,
+        original: &Request,
         turn: Option<&Turn>,
     ) -> Result<Tried, Stop> {
-        let (stage, store) = (self.stage, self.store);
-        let grant = match turn {
-            None => None,
-            Some(turn) => match stage.credentials.grant(store, turn, step).await {
-                Ok(grant) => Some(grant),
-                Err(LoginError { reason, refused }) => {
-                    let reason = one_line(&stage.credentials.redactor().text(&reason), MAX_REASON_BYTES);
-                    self.note(Call {
-                        at: store.now(),
-                        step: step.name.clone(),
-                        outcome: Outcome::Retry,
-                        reason,
-                        reply: None,
-                    });
-                    return Ok(Tried {
-                        outcome: Outcome::Retry,
-                        retry_after: None,
-                        unauthorized: refused,
-                        renewed: false,
-                    });
-                }
-            },
+        let (stage, store, mut request) = (self.stage, self.store, original.clone());
+        let login = async {
+            request.connection = stage.credentials.connection(store, step).await?;
+            let Some(turn) = turn else { return Ok(None) };
+            stage.credentials.grant(store, turn, step).await.map(Some)
+        };
+        let grant = match login.await {
+            Ok(grant) => grant,
+            Err(LoginError { reason, refused }) => {
+                let meaning = if refused { Meaning::Unauthorized } else { Meaning::NotApplied };
+                self.note_call(store.now(), step, meaning, &reason, None);
+                return Ok(Tried { meaning, retry_after: None, renewed: false });
+            }
         };
         let Some(booking) = stage.limiter.book(self.invocation, route).await? else {
             let looks = self.received.receive_count.saturating_sub(1);
@@ -166,9 +174,12 @@ impl Delivery<'_> {
         let answer = async {
             self.invocation.time_for_call(request.timeout).ok_or_else(Stop::out_of_time)?;
             self.claim(route, step).await?;
+            self.require_live_key(route)?;
             request.timeout = self.time_for_claimed_call(request.timeout)?;
             if let Some(grant) = &grant {
-                grant.authorize(&mut request, &self.parcel.idempotency_key(&step.name), store.now());
+                grant
+                    .authorize(&mut request, &self.parcel.idempotency_key(&step.name), store.now())
+                    .map_err(Stop::failed)?;
             }
             Ok::<_, Stop>((store.now(), stage.http.call(request).await))
         }
@@ -176,55 +187,65 @@ impl Delivery<'_> {
         stage.limiter.release(store, route, booking).await;
         let (at, answer) = answer?;
 
-        let redactor = stage.credentials.redactor();
-        let mut tried = Tried { outcome: Outcome::Retry, retry_after: None, unauthorized: false, renewed: false };
+        let mut tried = Tried { meaning: Meaning::NotApplied, retry_after: None, renewed: false };
         let (reason, reply) = match answer {
             Err(NoReply { may_have_landed, message }) => {
-                tried.outcome = if may_have_landed { Outcome::Unknown } else { Outcome::Retry };
-                (one_line(&redactor.text(&message), MAX_REASON_BYTES), None)
+                tried.meaning = if may_have_landed { Meaning::Unknown } else { Meaning::NotApplied };
+                (message, None)
             }
-            Ok(Response { reply, retry_after }) => {
-                tried.outcome = self.judge(step, &reply, &redactor);
-                tried.retry_after = retry_after.and_then(|header| parse_retry_after(&header, store.now()));
-                // A rule that retries a 403 is about credentials too, so they are loaded again.
-                tried.unauthorized = tried.outcome == Outcome::Retry && reply.status == 401;
-                let stale = tried.outcome == Outcome::Retry && matches!(reply.status, 401 | 403);
-                match turn.zip(grant) {
-                    Some((turn, grant)) if stale => {
-                        tried.renewed = stage.credentials.renew(store, turn, step, &grant).await
+            Ok(response) => {
+                let sent = original.text();
+                let reading = Reading::new(&response, &sent);
+                (tried.meaning, tried.retry_after) = (reading.meaning(step), response.retry_after(store.now()));
+                let reason = match tried.meaning {
+                    Meaning::Delivered => {
+                        self.keep_values(step, &reading, &stage.credentials.redactor());
+                        String::new()
                     }
-                    Some((turn, _)) if matches!(tried.outcome, Outcome::Delivered | Outcome::Rejected) => turn.proven(),
-                    _ => {}
-                }
-                let mut reply = redactor.reply(reply);
-                let said =
-                    (tried.outcome != Outcome::Delivered).then(|| Reading::new(&reply, &reply.text()).reason(step));
-                reply.truncate(KEEP_BYTES);
-                (redactor.text(&said.unwrap_or_default()), Some(reply))
+                    _ => reading.reason(step),
+                };
+                (reason, Some(response.reply))
             }
         };
-        self.note(Call { at, step: step.name.clone(), outcome: tried.outcome, reason, reply });
+        let status = reply.as_ref().map(|reply| reply.status);
+        if tried.meaning == Meaning::NotApplied && !matches!(status, Some(429 | 503)) {
+            stage.credentials.forget_certificate(step).await;
+        }
+        if let Some((turn, grant)) = turn.zip(grant) {
+            match (tried.meaning, status) {
+                // A rule that retries a 403 is about credentials too, so they are loaded again.
+                (Meaning::Unauthorized, _) | (Meaning::NotApplied, Some(403)) => {
+                    tried.renewed = stage.credentials.renew(store, turn, step, &grant).await
+                }
+                (Meaning::NotApplied | Meaning::Unknown, _) => {}
+                _ => turn.proven(),
+            }
+        }
+        self.note_call(at, step, tried.meaning, &reason, reply);
         Ok(tried)
     }
 
-    /// Judges the reply as it came, and takes what later steps need from a success.
-    fn judge(&mut self, step: &Step, reply: &Reply, redactor: &Redactor) -> Outcome {
-        let text = reply.text();
-        let reading = Reading::new(reply, &text);
-        let outcome = reading.outcome(&step.rules);
-        if outcome == Outcome::Delivered {
-            let found = step.keep.iter().filter_map(|(name, path)| Some((name.clone(), reading.value(path)?)));
-            // Kept values go on the record, so one that echoes a credential counts as unread.
-            let (kept, unusable): (BTreeMap<_, _>, _) = found.partition(|(_, value)| {
-                serde_json::to_string(value).is_ok_and(|json| json.len() <= MAX_KEPT_VALUE_BYTES + 2)
-                    && redactor.text(value) == *value
-            });
-            let progress = &mut self.entry.value.progress;
-            if !unusable.is_empty() || (!step.keep.is_empty() && !reading.is_readable()) {
-                progress.unread.push(step.name.clone());
-            }
-            progress.done.insert(step.name.clone(), kept);
+    /// Credentials are masked before anything is clipped, so that no part of one is left.
+    fn note_call(&mut self, at: Time, step: &Step, meaning: Meaning, reason: &str, reply: Option<Reply>) {
+        let redactor = self.stage.credentials.redactor();
+        let reason = one_line(&redactor.text(&clip(reason, KEEP_BYTES)), MAX_REASON_BYTES);
+        let mut reply = reply.map(|reply| redactor.reply(reply));
+        reply.iter_mut().for_each(|reply| reply.truncate(KEEP_BYTES));
+        self.note(Call { at, step: step.name.clone(), outcome: meaning.outcome(), reason, reply });
+    }
+
+    /// Takes what later steps need from a success.
+    fn keep_values(&mut self, step: &Step, reading: &Reading, redactor: &Redactor) {
+        let found = step.keep.iter().filter_map(|(name, path)| Some((name.clone(), reading.value(path)?)));
+        // Kept values go on the record, so one that echoes a credential counts as unread.
+        let (kept, unusable): (BTreeMap<_, _>, _) = found.partition(|(_, value)| {
+            serde_json::to_string(value).is_ok_and(|json| json.len() <= MAX_KEPT_VALUE_BYTES + 2)
+                && redactor.text(value) == *value
+        });
+        let progress = &mut self.entry.value.progress;
+        if !unusable.is_empty() || (!step.keep.is_empty() && !reading.is_readable()) {
+            progress.unread.push(step.name.clone());
         }
-        outcome
+        progress.done.insert(step.name.clone(), kept);
     }
 }

@@ -45,13 +45,15 @@ pub(super) async fn check(journal: &Journal, store: &Store, found: &mut Findings
             format!("job {id} touched {}, of which {} succeeded, and says {summary:?}", touched.len(), successes.len())
         });
 
-        // A record that was purged before the job looked again counts as skipped, which lets another canary go.
         let canaries = summary.pace.canaries;
-        if resends && canaries > 0 && journal.lives.iter().all(|life| life.purged.is_none()) {
+        if resends && canaries > 0 {
             let first_success = successes.iter().min().copied().unwrap_or(u64::MAX);
             let unproven = touched.iter().filter(|versions| versions[0].tick < first_success).count();
             let starts = 1 + log.iter().filter(|entry| entry.what == format!("resumed job {id}")).count();
-            found.require(unproven <= canaries * starts, Breach::PostedUnasked, || {
+            // A canary that was purged before the job looked again counts as skipped, which lets one other go.
+            let purged = journal.lives.iter().filter(|life| life.versions.iter().any(is_ours));
+            let replaced = purged.filter(|life| life.purged.is_some_and(|at| at < first_success)).count();
+            found.require(unproven <= canaries * starts + replaced, Breach::PostedUnasked, || {
                 format!("job {id} resent {unproven} before any was delivered")
             });
         }

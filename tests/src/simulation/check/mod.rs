@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use nixie_engine::store::Store;
 
 use super::journal::{Journal, Life, Order, Post, Version};
-use super::letter::{Kind, Letter, Operation};
+use super::letter::{Letter, Operation};
 use super::report::{Breach, Reached};
 use super::scene::Scene;
 use super::weather::TOLERATED_SKEW;
@@ -58,20 +58,6 @@ impl Case<'_> {
 
     fn is_delivered(&self) -> bool {
         self.letter.operations().iter().all(|operation| self.applied(*operation))
-    }
-
-    /// An idempotent one-step route takes no claim, so it leaves no trace of a first delivery.
-    fn is_unclaimed(&self, post: &Post) -> bool {
-        post.keyed && matches!(self.letter.kind, Kind::Plain | Kind::Keyed)
-    }
-
-    /// Then a second copy, or a route that has stopped being idempotent, cannot know of that call. All that is promised
-    /// of it is its key.
-    fn is_excused(&self, post: &Post) -> bool {
-        let (letter, first) = (self.letter, &self.posts[0]);
-        let unknowable = letter.copied || self.journal.changed_types.contains(letter.message_type());
-        let untraced = letter.unfenced && self.is_unclaimed(first);
-        post.key == first.key && (untraced || (self.is_unclaimed(post) && (unknowable || letter.unfenced)))
     }
 
     fn name(&self) -> String {

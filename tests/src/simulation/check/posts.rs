@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nixie_core::command::Action;
 use nixie_core::record::{HistoryKind, State};
+use nixie_core::time::MINUTE;
 
 use super::super::journal::{Answer, Post, Tick};
 use super::super::letter::{Kind, number_in};
-use super::super::report::Breach;
+use super::super::partner::KEY_LIFETIME;
+use super::super::report::{Breach, Reached};
 use super::{Case, Findings, order_of};
 
 impl Case<'_> {
@@ -39,38 +41,46 @@ pub(super) fn check(case: &Case, found: &mut Findings) {
         let same_step: Vec<&Post> = before.iter().filter(|each| each.operation == post.operation).collect();
         let what = |wrong: &str| format!("{}: call {at} ({:?}) {wrong}", case.name(), post.operation);
 
-        // Calls under one key to an address that honours it are one call.
-        let risky = same_step
-            .iter()
-            .filter(|each| matches!(each.result, Answer::Accepted | Answer::Unclear) && !case.is_excused(each));
-        let counted = risky.chain([&post].into_iter().filter(|_| !case.is_excused(post)));
-        let distinct: BTreeSet<_> =
-            counted.map(|each| if each.keyed { Ok(&each.key) } else { Err(each.tick) }).collect();
+        found.require(post.claimed.is_some(), Breach::PostedUnasked, || what("was made with no claim"));
+        // Calls under one key to an address that honours it are one call, for as long as it remembers the key.
+        let may_have_landed =
+            |each: &&&Post| matches!(each.result, Answer::Accepted | Answer::Unclear | Answer::Refused);
+        let risky: Vec<&Post> = same_step.iter().filter(may_have_landed).copied().chain([post]).collect();
+        let mut distinct: Vec<&Post> = Vec::new();
+        for each in risky {
+            let is_repeat_of = |first: &&Post| {
+                each.keyed && first.keyed && first.key == each.key && each.at.since(first.at) < KEY_LIFETIME
+            };
+            if !distinct.iter().any(is_repeat_of) {
+                distinct.push(each);
+            }
+        }
         found.require(distinct.len() <= 1 + case.choices(post.tick), Breach::DoublePosted, || {
             what("follows one that may have landed")
         });
 
         let keys: BTreeSet<_> = same_step.iter().chain([&post]).map(|each| &each.key).collect();
-        let new_keys_allowed = 1 + case.resends(post.tick) + usize::from(case.is_excused(&case.posts[0]));
-        found.require(keys.len() <= new_keys_allowed, Breach::DoublePosted, || {
+        found.require(keys.len() <= 1 + case.resends(post.tick), Breach::DoublePosted, || {
             what("has a new key that nobody asked for")
         });
         let same_body = same_step.iter().all(|each| each.key != post.key || each.body == post.body);
         found.require(same_body, Breach::Corrupted, || what("has another body under the same key"));
 
-        // On an idempotent route, a rejection that a crash kept from being noted is asked for again.
-        let rejections = before.iter().filter(|each| each.result == Answer::Rejected && !each.keyed).count();
-        let asked = rejections <= case.resends(post.tick) || case.is_excused(post);
-        found.require(asked, Breach::PostedUnasked, || what("follows a rejection"));
+        let is_refusal = |(at, each): &(usize, &Post)| match each.result {
+            Answer::Rejected | Answer::Refused => !may_be_asked_again(case, *at),
+            _ => false,
+        };
+        let refusals = before.iter().enumerate().filter(is_refusal).count();
+        found.require(refusals <= case.resends(post.tick), Breach::PostedUnasked, || what("follows a rejection"));
+        found.count(post.result == Answer::Rejected && may_be_asked_again(case, at), Reached::RejectionAskedAgain);
         let mut earlier = case.letter.operations().iter().take_while(|operation| **operation != post.operation);
         let in_order = earlier.all(|operation| before.iter().any(|each| each.applied && each.operation == *operation));
         found.require(in_order, Breach::PostedUnasked, || what("comes before an earlier step was applied"));
-        let state = case
-            .versions()
-            .filter(|version| version.tick < post.tick)
-            .last()
-            .map(|version| version.record.summary.state);
-        let awaited = state.is_none_or(|state| state == State::Resending) || case.wide_skew || case.is_excused(post);
+        // With a wrong clock, a live claim can be taken for a lapsed one while its call is about to be made.
+        let judged_at = post.claimed.filter(|_| case.wide_skew).unwrap_or(post.tick);
+        let latest = case.versions().filter(|version| version.tick < judged_at).last();
+        let state = latest.map(|version| version.record.summary.state);
+        let awaited = state.is_none_or(|state| state == State::Resending);
         found.require(awaited, Breach::PostedUnasked, || what(&format!("was made while the record was {state:?}")));
 
         found.require(is_faithful(case, &post.body, post.tick), Breach::Corrupted, || {
@@ -87,6 +97,21 @@ pub(super) fn check(case: &Case, found: &mut Findings) {
     }
 }
 
+/// Where the service honours keys, a refusal is asked for again under its key in two cases. A crash, a fault or a wrong
+/// clock kept it from the ledger. Or it was a 409 soon after a call in doubt, and so may have meant that this call was still running.
+fn may_be_asked_again(case: &Case, at: usize) -> bool {
+    let (posts, refused) = (case.posts, &case.posts[at]);
+    let Some(next) = posts[at + 1..].iter().find(|next| next.operation == refused.operation) else { return false };
+    let unclear = posts[..at].iter().filter(|each| each.key == refused.key && each.result == Answer::Unclear);
+    let takeovers =
+        case.journal.takeovers.iter().filter(|(letter, at)| *letter == case.letter.number && *at <= refused.at);
+    let mut doubts = unclear.map(|each| each.at).chain(takeovers.map(|(_, at)| *at));
+    let after_doubt = refused.status == 409 && doubts.any(|at| refused.at.since(at) < MINUTE * 10);
+    let overlaps = case.wide_skew && next.claimed < Some(refused.tick);
+    let unheard = !refused.noted || overlaps;
+    refused.keyed && next.key == refused.key && next.invocation != refused.invocation && (unheard || after_doubt)
+}
+
 /// Byte for byte the first rendering, but for a record number that a person had set by then.
 fn is_faithful(case: &Case, body: &str, tick: Tick) -> bool {
     let template = case.posts.first().and_then(|first| number_in(&first.body, "template")).unwrap_or_default();
@@ -100,7 +125,7 @@ fn is_faithful(case: &Case, body: &str, tick: Tick) -> bool {
 pub(super) fn check_conflicts(cases: &[Case], found: &mut Findings) {
     let mut first_under: BTreeMap<&str, usize> = BTreeMap::new();
     for case in cases {
-        let unasked = case.posts.iter().any(|post| !case.is_unclaimed(post) && case.resends(post.tick) == 0);
+        let unasked = case.posts.iter().any(|post| case.resends(post.tick) == 0);
         let Some(id) = case.letter.id.as_deref().filter(|_| unasked) else { continue };
         if let Some(other) = first_under.insert(id, case.letter.number) {
             found

@@ -4,7 +4,7 @@ use nixie_core::record::{HistoryKind, Record, State};
 use nixie_core::time::DAY;
 use nixie_engine::store::Store;
 
-use super::super::journal::{Journal, Life, Version};
+use super::super::journal::{Answer, Journal, Life, Version};
 use super::super::letter::{Kind, number_in};
 use super::super::report::{Breach, Reached};
 use super::super::scene::Scene;
@@ -45,6 +45,13 @@ pub(super) async fn check(case: &Case<'_>, store: &Store, found: &mut Findings) 
                 format!("{} is resolved, and the service does not have it", name())
             });
         }
+        for version in life.versions.iter().filter(|version| version.entry.kind == HistoryKind::Failed) {
+            let last = case.posts.iter().rfind(|post| post.tick < version.tick && post.noted);
+            let resent = life.versions.iter().any(|each| each.tick < version.tick && each.entry.act.is_some());
+            let misread =
+                !resent && version.entry.status == Some(409) && last.is_some_and(|post| post.result == Answer::Running);
+            found.require(!misread, Breach::Untrue, || format!("{} is rejected, and was still running", name()));
+        }
         let returned = case.journal.returns.iter().any(|(_, body)| number_in(body, "letter") == Some(letter.number));
         found.require(summary.state != State::Returned || returned, Breach::Lost, || {
             format!("{} was never returned", name())
@@ -53,7 +60,7 @@ pub(super) async fn check(case: &Case<'_>, store: &Store, found: &mut Findings) 
         let confirmed = life.versions.iter().any(|version| {
             matches!(version.entry.kind, HistoryKind::ConfirmedDelivered | HistoryKind::ConfirmedNotDelivered)
         });
-        let landed = case.is_delivered() && !case.posts.iter().any(|post| case.is_excused(post));
+        let landed = case.is_delivered();
         let says_so = summary.state == State::Resolved || summary.doubtful || confirmed;
         found.require(!landed || says_so, Breach::Untrue, || {
             format!("{} landed, and is {} with no doubt", name(), summary.state)
@@ -105,6 +112,7 @@ fn count(Version { record, entry, .. }: &Version, found: &mut Findings) {
     found.count(entry.kind == HistoryKind::Resent && record.summary.doubtful, Reached::ResentInDoubt);
     found.count(entry.version == 1 && entry.act.is_some(), Reached::Imported);
     found.count(entry.detail.contains("stopped in the middle"), Reached::LapsedClaim);
+    found.count(entry.detail.contains("forgotten the key"), Reached::KeyGivenUp);
     found.count(entry.detail.contains("no longer has") || entry.detail.contains("began on route"), Reached::Misfit);
 }
 

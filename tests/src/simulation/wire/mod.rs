@@ -6,6 +6,7 @@ mod ports;
 use std::future::pending;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use futures::future::{Either, select};
@@ -16,6 +17,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 pub use self::index::LaggingIndex;
+use super::journal::Tick;
 use super::report::Reached;
 use super::scene::Scene;
 use super::weather::{MILLISECOND, SECOND};
@@ -47,6 +49,7 @@ pub struct Wire {
     /// For each API, trouble that lasts: retries would absorb nearly every fault that came alone.
     spells: Mutex<[Option<(Mishap, Time)>; 4]>,
     killed: Notify,
+    invocation: AtomicU64,
 }
 
 impl Wire {
@@ -59,6 +62,7 @@ impl Wire {
             offset,
             spells: Mutex::default(),
             killed: Notify::new(),
+            invocation: AtomicU64::default(),
         })
     }
 
@@ -67,8 +71,14 @@ impl Wire {
         Ports { table: self.clone(), queues: self.clone(), blobs: self.clone(), clock: self.clone(), urls }
     }
 
+    /// When the work that is running began, which also tells it from any other.
+    pub fn invocation(&self) -> Tick {
+        self.invocation.load(Ordering::Relaxed)
+    }
+
     /// Runs `work` until the process dies: at a call, at `limit`, or at whatever it is waiting for at a random moment.
     pub async fn survive<T>(&self, mut limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+        self.invocation.store(self.scene.journal().tick(self.scene.now(), ""), Ordering::Relaxed);
         if self.scene.strikes(self.scene.weather.crash * 5.0) {
             limit = self.scene.chance.length(MILLISECOND, limit);
         }

@@ -3,19 +3,17 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures::FutureExt;
 use nixie_core::format::decode;
 use nixie_core::ledger::Verdict;
-use nixie_core::mark::{Mark, own_id};
+use nixie_core::mark::Mark;
 use nixie_core::message::{Message, Received};
 use nixie_engine::fault::{Fault, Result};
-use nixie_engine::ports::{Blobs, Item, Key, Page, Put, QueueInfo, Queues, Range, Secrets, Table};
+use nixie_engine::ports::{AwsKeys, Blobs, Item, Key, Page, Put, QueueInfo, Queues, Range, Secrets, Table};
 use nixie_engine::quarantine;
 use nixie_engine::store::keys;
 
 use super::super::journal::Journal;
 use super::super::report::Reached;
-use super::super::scene::Scene;
 use super::super::weather::MILLISECOND;
 use super::{Api, Wire};
 
@@ -30,7 +28,7 @@ impl Table for Wire {
     }
 
     async fn put(&self, puts: &[Put]) -> Result<bool> {
-        let (scene, puts) = (self.scene.clone(), puts.to_vec());
+        let (scene, puts, invocation) = (self.scene.clone(), puts.to_vec(), self.invocation());
         self.write(Api::Table, async move {
             let applied = scene.stack.table.put(&puts).await?;
             for Item { key, data, detail, .. } in puts.iter().map(|put| &put.item) {
@@ -45,7 +43,7 @@ impl Table for Wire {
                 });
             }
             if applied {
-                scene.journal().stored(scene.now(), &puts);
+                scene.journal().stored(scene.now(), invocation, &puts);
                 scene.index.hear(&puts, scene.now() + scene.chance.length(MILLISECOND, scene.weather.index_lag));
             } else {
                 scene.reach(Reached::LostRace);
@@ -77,15 +75,9 @@ impl Table for Wire {
     }
 }
 
-fn note_mark(scene: &Scene, journal: &mut Journal, mark: &Mark) {
+fn note_mark(journal: &mut Journal, mark: &Mark) {
     let Some(&number) = journal.by_fingerprint.get(&mark.fingerprint) else { return };
-    let key = keys::ledger(
-        if mark.generation == 0 { own_id(&mark.id, &mark.fingerprint) } else { &mark.id },
-        mark.generation,
-    );
-    let letter = &mut journal.letters[number];
-    letter.unfenced |= scene.stack.table.get(&key).now_or_never().unwrap().unwrap().is_none();
-    letter.reported_delivered |= mark.ending.verdict == Verdict::Delivered;
+    journal.letters[number].reported_delivered |= mark.ending.verdict == Verdict::Delivered;
 }
 
 #[async_trait]
@@ -111,7 +103,7 @@ impl Queues for Wire {
                 if url == scene.orders {
                     journal.returns.push((tick, message.body.clone()));
                 } else if url == scene.stack.ports.urls.capture {
-                    note_mark(&scene, &mut journal, &Mark::read(message).unwrap());
+                    note_mark(&mut journal, &Mark::read(message).unwrap());
                 } else if url == scene.stack.ports.urls.resend {
                     journal.senders.insert(id.clone(), principal.clone());
                 }
@@ -181,5 +173,13 @@ impl Blobs for Wire {
 impl Secrets for Wire {
     async fn get(&self, name: &str) -> Result<String> {
         self.read(Api::Secrets, self.scene.stack.secrets.get(name)).await
+    }
+
+    async fn own_keys(&self) -> Result<AwsKeys> {
+        self.scene.stack.secrets.own_keys().await
+    }
+
+    fn region(&self) -> String {
+        self.scene.stack.secrets.region()
     }
 }
