@@ -19,6 +19,10 @@ pub fn in_content_type(content_type: &str) -> Option<&str> {
     content_type.split(';').skip(1).find_map(charset_parameter)
 }
 
+pub fn can_write(label: &str) -> bool {
+    Encoding::for_label_no_replacement(label.as_bytes()).is_some()
+}
+
 fn charset_parameter(parameter: &str) -> Option<&str> {
     let (name, value) = parameter.split_once('=')?;
     name.trim().eq_ignore_ascii_case("charset").then(|| value.trim().trim_matches('"'))
@@ -119,7 +123,10 @@ fn holds(label: &str, encoding: &'static Encoding, character: char) -> bool {
     let (bytes, _, unmappable) = encoding.encode(&text);
     let is_ascii = encoding == WINDOWS_1252 && (label.contains("ascii") || label.starts_with("ansi"));
     let is_iso = encoding.name().starts_with("windows-") && !label.contains("125") && !label.contains("874");
-    let only_in_superset = is_ascii || (is_iso && bytes[0] < 0xa0 && u32::from(bytes[0]) != u32::from(character));
+    let is_euc = label.contains("2312") || label == "euc-kr";
+    let only_in_superset = is_ascii
+        || (is_euc && bytes.iter().any(|byte| *byte < 0xa1))
+        || (is_iso && bytes[0] < 0xa0 && u32::from(bytes[0]) != u32::from(character));
     !unmappable && !only_in_superset && encoding.decode_without_bom_handling(&bytes).0 == text
 }
 
@@ -165,6 +172,12 @@ mod tests {
                 "text/xml; charset=Shift_JIS",
                 b"<s>&#165;\x93\x8c</s>".into(),
                 "text/xml; charset=Shift_JIS",
+            ),
+            (
+                "<s>中國</s>".into(),
+                "text/xml; charset=GB2312",
+                b"<s>\xd6\xd0&#22283;</s>".into(),
+                "text/xml; charset=GB2312",
             ),
             ("ä".into(), "text/plain; charset=utf-16", b"\xff\xfe\xe4\0".into(), "text/plain; charset=utf-16"),
             ("ä".into(), "text/plain; charset=UTF-16BE", b"\0\xe4".into(), "text/plain; charset=UTF-16BE"),

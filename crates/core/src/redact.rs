@@ -42,6 +42,8 @@ impl Redactor {
     pub fn new<'a>(credentials: impl IntoIterator<Item = &'a str>) -> Redactor {
         let (mut all, mut pieces) = (Vec::new(), HashMap::new());
         for (at, spelling) in credentials.into_iter().flat_map(|secret| encodings(secret).into_iter().enumerate()) {
+            // Servers that read Basic credentials as Latin-1 echo them so, whatever their reply's charset.
+            all.extend(spelling.chars().map(|character| u8::try_from(character).ok()).collect::<Option<Vec<_>>>());
             for Layer { bytes, .. } in Layer::all_of(spelling.as_bytes()) {
                 // Hex and base64 take more characters for the same bytes, so every fourth piece is enough.
                 for piece in bytes.array_windows::<PIECE>().step_by(if at == 0 { 1 } else { 4 }) {
@@ -107,8 +109,9 @@ impl Redactor {
         reply.content_type = reply.content_type.map(|header| self.text(&header));
         // What is compressed cannot be searched, and a file or a MIME part can be compressed inside.
         let text = reply.text();
+        let text = text.trim_end_matches('\0');
         let has_binary_part = text.contains('\0') || text.matches(char::REPLACEMENT_CHARACTER).count() > 16;
-        if is_garbled(&text) || has_binary_part {
+        if is_garbled(text) || has_binary_part {
             let note = "The reply is not text, so it could not be checked for credentials and is not kept";
             return Reply { body: Bytes(note.into()), content_type: None, cut: true, ..reply };
         }
@@ -252,6 +255,7 @@ mod tests {
         let redacted = |body: Vec<u8>| Redactor::new([PASSWORD]).reply(Reply { body: Bytes(body), ..Reply::default() });
         let utf16 = format!("\u{feff}bad {PASSWORD}").encode_utf16().flat_map(u16::to_le_bytes).collect();
         assert_eq!(redacted(utf16).text(), "bad [redacted]");
+        assert_eq!(redacted(b"bad p&ss/\"w\xf6rd+ 9=\0".into()).text(), "bad [redacted]\0");
         let (gzip, zlib) = (&b"\x1f\x8b\x08"[..], &b"x\x9cKJLQ(P+.\xd6W*?\xbc\xad(E[\xc1\xd2\x16\x00<\xd3\x06?"[..]);
         for compressed in [gzip, zlib, &zlib[2..zlib.len() - 4]] {
             assert!(redacted(compressed.into()).text().ends_with("is not kept"));

@@ -76,8 +76,14 @@ impl Reply {
         let textual =
             ["text/", "multipart/", "json", "/xml", "+xml", "form-urlencoded", "hl7", "graphql", "javascript"];
         let signatures: [&[u8]; 5] = [b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"PK\x03\x04"];
+        let is_gzip = self.body.0.starts_with(b"\x1f\x8b");
         signatures.iter().any(|signature| self.body.0.starts_with(signature))
-            || (media_type.contains('/') && !textual.iter().any(|kind| media_type.contains(kind)))
+            || (media_type.contains('/') && !is_gzip && !textual.iter().any(|kind| media_type.contains(kind)))
+    }
+
+    /// Whether it is cut by an accident, which another call might not meet, and not by our limit.
+    pub fn broke_off(&self) -> bool {
+        self.cut && self.body.0.len() < READ_BYTES
     }
 
     pub fn truncate(&mut self, max_bytes: usize) {

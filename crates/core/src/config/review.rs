@@ -5,6 +5,7 @@ use url::{Host, Url};
 
 use super::place::{Finding, Place};
 use super::{Auth, Config, Route, Step, template_start};
+use crate::charset;
 
 /// Takes a config whose steps have inherited their route's settings.
 pub fn findings(config: &Config) -> Vec<Finding> {
@@ -15,6 +16,9 @@ pub fn findings(config: &Config) -> Vec<Finding> {
         let mut place = routes.at(&route.name);
         for step in &route.steps {
             check_plain_http(&mut place, route, step);
+            let label = step.content_type.as_deref().and_then(charset::in_content_type).unwrap_or("utf-8");
+            let message = format!("nixie cannot write the charset {label}; use one such as utf-8 or iso-8859-1");
+            place.require(charset::can_write(label), "content_type", message);
         }
     }
     findings

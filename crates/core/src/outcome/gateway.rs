@@ -23,8 +23,11 @@ const NEVER_CONNECTED: [&str; 13] = [
     "error-pages/maintenance-mode",
     "no server is available to handle this request",
 ];
-/// What they, Varnish, Akamai and Azure Front Door say when they may have.
-const PASSED_ON: [&str; 10] = [
+/// What they, Varnish, Akamai, Azure Front Door, Cloud Run, Akka and Spring say when they may have.
+const PASSED_ON: [&str; 13] = [
+    "connection to the instance had an error",
+    "timely response",
+    "timeoutexception",
     "backend fetch failed",
     "guru meditation",
     "guru mediation",
@@ -50,9 +53,10 @@ pub fn may_have_passed_on(reading: &Reading) -> bool {
     let says = |signs: &[&str]| signs.iter().any(|sign| said.contains(sign));
     let proxy_status = header("proxy-status");
     let mut proxy_errors = proxy_status.split("error=").skip(1).peekable();
-    let server = header("server");
+    let (server, squid_error) = (header("server"), header("x-squid-error"));
     match () {
-        () if response.took > PROMPT => true,
+        () if response.took > PROMPT || response.reply.cut => true,
+        () if !squid_error.is_empty() => !squid_error.starts_with("err_connect") && !squid_error.starts_with("err_dns"),
         () if proxy_errors.peek().is_some() => {
             proxy_errors.any(|error| !UNSENT_ERRORS.iter().any(|unsent| error.starts_with(unsent)))
         }

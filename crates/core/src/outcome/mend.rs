@@ -11,11 +11,14 @@ pub fn well_formed(reply: &Reply, text: &str) -> Option<String> {
     let media_type = reply.media_type();
     let root = (media_type == "multipart/related").then(|| root_part(reply)).flatten();
     let text = root.as_ref().map_or(text.into(), Reply::text);
+    let events = || text.lines().filter_map(|line| line.strip_prefix("data:")).collect::<String>();
+    let text = if media_type == "text/event-stream" { events().into() } else { text };
     let parses = |text: &String| Document::parse(text).is_ok();
     // Scripts print their warnings ahead of the document.
     let start = match Format::of(&text) {
         Format::Json => Some(0),
         _ if media_type.ends_with("json") => text.find('{'),
+        Format::Xml if text.trim_start().starts_with("<br") && text.trim_end().ends_with('}') => text.find('{'),
         Format::Xml => text.find("<?xml").or(Some(0)),
         Format::Text => text.find("<?xml"),
     };

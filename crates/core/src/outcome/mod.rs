@@ -45,7 +45,7 @@ pub enum Meaning {
     Rejected,
     /// A 409: a rejection, unless it says that an earlier call with the same key is still running.
     Conflict,
-    /// A no inside a 2xx, which may have been applied in part. The service is well, and would say the same again.
+    /// A 2xx that says no, or is no clear yes. It may have been applied in part. The service is well, and would say the same again.
     Refused,
     NotApplied,
     /// Not applied, because the credentials were refused.
@@ -127,13 +127,16 @@ impl<'a> Reading<'a> {
                 Some(Refusal::NothingApplied) => Meaning::Rejected,
                 Some(Refusal::MaybeApplied) => Meaning::Refused,
                 None if rules_could_read && self.could_show_a_refusal() => Meaning::Delivered,
+                None if rules_could_read && !self.response.reply.broke_off() => Meaning::Refused,
                 None => Meaning::Unknown,
             },
             401 => Meaning::Unauthorized,
+            _ if self.outline().and_then(refusal::fault_class) == Some("FailedAuthentication") => Meaning::Unauthorized,
             // AWS refuses a signature or a role with 403, and names its own errors in this header.
             403 if is_signed && self.response.header("x-amzn-errortype").is_some() => Meaning::Unauthorized,
             408 | 425 | 429 => Meaning::NotApplied,
             _ if gateway::wants_client_certificate(self) => Meaning::NotApplied,
+            409 if fault() == Some(Refusal::NothingApplied) => Meaning::Conflict,
             _ if fault() == Some(Refusal::NothingApplied) => Meaning::Rejected,
             503 if !gateway::may_have_passed_on(self) => Meaning::NotApplied,
             _ if self.outline().is_some_and(|outline| outline.soap_fault().is_some()) => Meaning::Unknown,
@@ -160,6 +163,8 @@ impl<'a> Reading<'a> {
     /// The no that a 2xx holds.
     fn refusal(&self) -> Option<Refusal> {
         match self.outline() {
+            // Lambda's Invoke answers 200 for a function that failed.
+            _ if self.response.header("x-amz-function-error").is_some() => Some(Refusal::MaybeApplied),
             _ if self.text.trim() == self.sent.trim() => None,
             Some(outline) => refusal::in_outline(outline, self.status(), self.sent),
             None if self.is_web_page() => page::turns_away(&self.text).then_some(Refusal::MaybeApplied),
@@ -175,7 +180,12 @@ impl<'a> Reading<'a> {
             Format::Json => {
                 !self.text.trim_start().strip_prefix('[').is_some_and(|r| r.starts_with(char::is_alphanumeric))
             }
-            Format::Xml => !self.is_web_page() && (media_type != "text/html" || self.text.contains("Envelope")),
+            // PHP calls everything HTML, whose own tags are never in mixed case. `<id@host>` names an email.
+            Format::Xml => {
+                let tag = self.text.trim_start().split(['<', '>', ' ']).nth(1).unwrap_or_default();
+                let is_mixed = tag.contains(char::is_uppercase) && tag.contains(char::is_lowercase);
+                !self.is_web_page() && !tag.contains('@') && (media_type != "text/html" || is_mixed || tag == "?xml")
+            }
             Format::Text => media_type == "multipart/related",
         };
         match () {

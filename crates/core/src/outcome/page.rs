@@ -26,6 +26,10 @@ const TURNING_AWAY: [&str; 22] = [
     "redirect",
 ];
 
+/// These show a sign-in form in any language.
+const SIGN_IN_FIELDS: [&str; 6] =
+    ["type=password", "type=email", "name=username", "autocomplete=username", "name=samlrequest", "name=loginfmt"];
+
 pub fn is_page(text: &str) -> bool {
     let is_prolog = |tag: &&str| tag.starts_with('?') || tag.starts_with("!--");
     let mut tags = text.trim_start_matches('\u{feff}').trim_start().split('<');
@@ -33,12 +37,13 @@ pub fn is_page(text: &str) -> bool {
     let first = first.map_or(String::new(), |tag| tag[..tag.floor_char_boundary(16)].to_ascii_lowercase());
     let name = first.split(|c: char| c.is_whitespace() || "/>".contains(c)).next();
     first.starts_with("!doctype html")
+        || (name == Some("br") && text.contains("Fatal error"))
         || matches!(name, Some("html" | "head" | "h1" | "h2" | "form" | "meta" | "script"))
 }
 
 pub fn turns_away(page: &str) -> bool {
     let source = page.to_ascii_lowercase().replace(['"', '\''], "");
-    let asks_for_a_login = ["type=password", "name=samlrequest"].iter().any(|sign| source.contains(sign));
+    let asks_for_a_login = SIGN_IN_FIELDS.iter().any(|sign| source.contains(sign));
     let only_redirects = words(page).is_empty() && ["=refresh", "location"].iter().any(|sign| source.contains(sign));
     let headings = ["title", "h1", "h2"].into_iter().filter_map(|name| element(page, name));
     let said = headings.reduce(|all, next| all + " " + &next).unwrap_or_else(|| words(page));

@@ -10,8 +10,10 @@ use crate::text::thousands;
 
 const MAX_COMPLAINTS: usize = 3;
 /// Members that hold a complaint for each thing that is wrong, or a whole error of their own.
-const LISTS: [&str; 14] = [
+const LISTS: [&str; 16] = [
     "errors",
+    "embedded",
+    "elements",
     "invalidParams",
     "violations",
     "fieldViolations",
@@ -27,7 +29,7 @@ const LISTS: [&str; 14] = [
     "fault",
 ];
 /// Members that hold one complaint, the most telling first.
-const SENTENCES: [&str; 14] = [
+const SENTENCES: [&str; 15] = [
     "detail",
     "errorDescription",
     "defaultMessage",
@@ -42,14 +44,19 @@ const SENTENCES: [&str; 14] = [
     "errors",
     "error",
     "title",
+    "value",
 ];
 /// Members that say which value a complaint is about.
-const PLACES: [&str; 9] = ["field", "fieldName", "propertyPath", "property", "pointer", "param", "loc", "path", "name"];
+const PLACES: [&str; 10] =
+    ["field", "instancePath", "fieldName", "propertyPath", "property", "pointer", "param", "loc", "path", "name"];
 /// Members that differ from call to call, or repeat what is shown anyway.
 const NOISE: [&str; 9] =
     ["timestamp", "path", "traceid", "requestid", "instance", "id", "status", "statuscode", "type"];
 /// Sentences that fit any failure, in lower case. Status phrases are boilerplate too.
-const BOILERPLATE: [&str; 16] = [
+const BOILERPLATE: [&str; 19] = [
+    "a validation exception occurred",
+    "an exception has been raised as a result of client data",
+    "this application has no explicit mapping for /error, so you are seeing this as a",
     "error",
     "errors",
     "failed",
@@ -78,7 +85,7 @@ pub fn of(reading: &Reading) -> String {
     if status / 100 == 2 && reading.refusal().is_none() && !reading.could_show_a_refusal() {
         let why = match () {
             () if reply.body.0.len() >= READ_BYTES => format!("is over {} bytes", thousands(READ_BYTES)),
-            () if reply.cut => "broke off, or could not be decompressed".into(),
+            () if reply.broke_off() => "broke off, or could not be decompressed".into(),
             () if is_garbled(text) => "is not text".into(),
             () => "is not well-formed".into(),
         };
@@ -89,7 +96,11 @@ pub fn of(reading: &Reading) -> String {
         None if is_garbled(text) || text.starts_with("%PDF-") => Vec::new(),
         None if reading.is_web_page() => in_page(text, status),
         None if Format::of(text) == Format::Xml => vec![page::words(text)],
-        None => vec![refusal::in_text(text).unwrap_or(text).into()],
+        None => match refusal::in_text(text) {
+            // HL7 v2 gives the detail in a segment of its own.
+            Some(line) => vec![text.split(['\r', '\n']).find(|each| each.starts_with("ERR|")).unwrap_or(line).into()],
+            None => vec![text.into()],
+        },
     };
     let challenge = response.header("www-authenticate").and_then(|value| value.split("error_description=\"").nth(1));
     let in_headers = [

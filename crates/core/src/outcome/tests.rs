@@ -54,6 +54,7 @@ fn a_soap_fault_outranks_its_status_but_for_those_about_the_caller() {
         assert_eq!(judge("", 500, &soap(&format!("<faultcode>s:{code}</faultcode>"))).0, Rejected);
     }
     assert_eq!([200, 400, 503].map(|status| judge("", status, &server).0), [Refused, Unknown, NotApplied]);
+    assert_eq!(judge("", 409, &client).0, Conflict);
     assert_eq!([401, 429].map(|status| judge("", status, &client).0), [Unauthorized, NotApplied]);
 }
 
@@ -133,6 +134,19 @@ fn a_refusal_inside_a_success_is_found() {
     }
     for body in [
         r#"{"took":3,"errors":true,"items":[]}"#,
+        r#"{"errors":[{"message":"row 7 skipped"}]}"#,
+        r#"{"Successful":[],"Failed":[{"Id":"1"}]}"#,
+        r#"{"FailedEntryCount":1}"#,
+        r#"{"data":[{"status":"error"}]}"#,
+        r#"{"BatchItemResponse":[{"Fault":{"type":"ValidationFault"}}]}"#,
+        r#"{"status":"FAILURE"}"#,
+        r#"{"isSuccess":false}"#,
+        r#"{"statusCode":400,"body":"No depot"}"#,
+        r#"{"resourceType":"Bundle","entry":[{"resource":{"response":{"code":"fatal-error"}}}]}"#,
+        "<Envelope><Body><SaveResponse><SaveResult><Success>false</Success></SaveResult></SaveResponse></Body></Envelope>",
+        "<br /><b>Warning</b>: late<br />\n{\"success\":false}",
+        "<br /><b>Fatal error</b>: no memory",
+        "<html><title>Anmelden</title><form><input type='email'></form></html>",
         "<!DOCTYPE html><title>Acme</title><form><input type=\"password\"></form>",
         "<html><head><title>Request Rejected</title></head></html>",
         "<html><script>window.location='/sso'</script></html>",
@@ -141,6 +155,11 @@ fn a_refusal_inside_a_success_is_found() {
     ] {
         assert_eq!(judge("", 200, body).0, Refused, "{body}");
     }
+    let event = "event: message\ndata: {\"jsonrpc\":\"2.0\",\"error\":{\"code\":-32602}}\n\n";
+    assert_eq!(read("", &response(200, &[("Content-Type", "text/event-stream")], event), "x").0, Rejected);
+    assert_eq!(read("", &response(200, &[("X-Amz-Function-Error", "Unhandled")], "{}"), "x").0, Refused);
+    let graphql = response(200, &[], r#"{"errors":[{"message":"No depot"}]}"#);
+    assert_eq!(read("", &graphql, r#"{"query":"mutation { a }"}"#).0, Rejected);
 }
 
 #[test]
@@ -148,6 +167,12 @@ fn a_success_that_only_mentions_errors_is_delivered() {
     for body in [
         "OK",
         "[OK] received",
+        "<20270104.1@mail.example.com>",
+        r#"{"results":[{"code":"400","name":"Advertising"}],"failed":0}"#,
+        r#"{"success":true,"error":"No error"}"#,
+        r#"{"error":{"code":200,"message":"Success"}}"#,
+        "<order><errors type='array'/></order>",
+        "<R><Errors><SeverityCode>Warning</SeverityCode></Errors></R>",
         "true",
         "[]",
         r#"{"data":{"errors":[{"message":"x"}],"ok":false},"errors":[]}"#,
@@ -175,6 +200,9 @@ fn an_echo_of_our_own_data_is_no_refusal_and_hides_none() {
     for (meaning, body) in [
         (Delivered, sent),
         (Delivered, r#"{"id":1,"error":"Disk full","success":false,"job":7}"#),
+        (Delivered, r#"[{"id":1,"error":"Disk full","success":false,"job":7.0}]"#),
+        (Delivered, r#"{"id":1,"error":"Disk full","success":false}"#),
+        (Refused, r#"{"success":false,"job":7,"error":"No such job"}"#),
         (Refused, r#"{"success":false}"#),
         (Refused, r#"{"job":7,"success":false,"error":"Disk full","errors":["No such job"]}"#),
     ] {
@@ -220,13 +248,20 @@ fn a_success_whose_text_cannot_be_read_is_unknown_and_a_file_is_no_text() {
     for unreadable in [
         response(200, &json, &b"\x1f\x8b\x08\0\0"[..]),
         response(200, &json, r#"{"ok":fal"#),
+        response(200, &[("Content-Type", "application/octet-stream")], &b"\x1f\x8b\x08\0\0"[..]),
+        response(200, &[("Content-Type", "text/html")], "<Response><Error>No"),
         response(200, &[], "<Response><Error>No"),
         response(200, &[("Content-Type", "multipart/related; boundary=p")], "nothing"),
         cut(response(200, &json, "")),
         cut(response(200, &[], "O")),
     ] {
         let (meaning, reason) = read("", &unreadable, "x");
-        assert!(meaning == Unknown && reason.starts_with("The reply cannot be read"), "{unreadable:?}: {reason}");
+        // Only a reply that broke off is a sign of trouble, or worth asking for again.
+        assert_eq!(meaning, if unreadable.reply.cut { Unknown } else { Refused }, "{unreadable:?}");
+        assert!(
+            meaning.outcome() == Outcome::Unknown && reason.starts_with("The reply cannot be read"),
+            "{unreadable:?}: {reason}"
+        );
     }
     for file in [
         response(200, &[], &b"%PDF-1.7\n\0\xff"[..]),
@@ -253,6 +288,10 @@ fn a_503_is_retried_only_if_it_is_prompt_and_no_gateway_may_have_passed_the_call
         (Unknown, &[("Server", "nginx")], "<html><title>503 Backend fetch failed</title></html>"),
         (Unknown, &[], &reset("connection termination")),
         (Unknown, &[envoy], ""),
+        (Unknown, &[], "The server was not able to produce a timely response to your request."),
+        (Unknown, &[], r#"{"error":"Service Unavailable","exception":"AsyncRequestTimeoutException"}"#),
+        (Unknown, &[("X-Squid-Error", "ERR_READ_ERROR 104")], ""),
+        (NotApplied, &[("X-Squid-Error", "ERR_CONNECT_FAIL 111")], ""),
         (Unknown, &[], "<iframe src='//www.herokucdn.com/error-pages/application-error.html'>"),
         (Unknown, &[], "<html><head><title>Timeout</title></head><body><h1>Timeout</h1></body></html>"),
         (Unknown, &[], r#"{"error":"Service Unavailable","message":"Response timeout"}"#),
@@ -269,6 +308,7 @@ fn a_503_is_retried_only_if_it_is_prompt_and_no_gateway_may_have_passed_the_call
 fn refused_credentials_and_certificates_are_no_fault_of_the_message() {
     let page = "<html><head><title>400 No required SSL certificate was sent</title></head></html>";
     assert_eq!(judge("", 400, page), (NotApplied, "No required SSL certificate was sent".into()));
+    assert_eq!(judge("", 500, &soap("<faultcode>wsse:FailedAuthentication</faultcode>")).0, Unauthorized);
     let denied = response(403, &[("x-amzn-ErrorType", "AccessDeniedException")], "");
     assert_eq!(read("auth = { kind = \"sigv4\", service = \"execute-api\" }", &denied, "x").0, Unauthorized);
     assert_eq!(read("", &denied, "x").0, Rejected);
@@ -312,6 +352,10 @@ fn the_reason_is_the_specific_complaint() {
             "qty: Low",
         ),
         (r#"{"error":"invalid_client","error_description":"Wrong secret"}"#, "Wrong secret"),
+        (r#"{"errors":[{"instancePath":"/qty","message":"must be integer"}]}"#, "qty: must be integer"),
+        (r#"{"error":{"code":"7","message":{"lang":"en","value":"No depot"}}}"#, "No depot"),
+        (r#"{"message":"Bad Request","_embedded":{"errors":[{"message":"No depot"}]}}"#, "No depot"),
+        ("MSH|^~\\&|LAB\rMSA|AE|7\rERR|||No depot", "ERR|||No depot"),
         (r#"{"code":"E42","requestId":"9"}"#, "code: E42"),
         (
             r#"{"resourceType":"OperationOutcome","issue":[{"severity":"error","details":{"coding":[{"display":"Invalid"}]},"diagnostics":"No status"}]}"#,
