@@ -474,7 +474,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["record#*"]
+                    dynamodb:LeadingKeys: ["record#*", "line#*", "ledger#*"]
 
   ResendFunction:
     Type: AWS::Serverless::Function
@@ -560,7 +560,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["record#*", "ledger#*", "receipt#*", "job#*", "link#*", "limit#*", routes]
+                    dynamodb:LeadingKeys: ["record#*", "line#*", "ledger#*", "receipt#*", "job#*", "link#*", "limit#*", routes]
               - Effect: Allow
                 Action: s3:GetObject
                 Resource:
@@ -575,6 +575,7 @@ Resources:
                 Action: s3:DeleteObject
                 Resource:
                   - !Sub ${Bucket.Arn}/bodies/*
+                  - !Sub ${Bucket.Arn}/staged/edits/*
                   - !Sub ${Bucket.Arn}/imports/*
                   - !Sub ${Bucket.Arn}/quarantine/*
 

@@ -85,7 +85,7 @@ async fn fill(rig: &Rig, numbers: std::ops::Range<usize>, start: Time) {
             changes: Some(keys::listed(summary)),
             ..Item::default()
         };
-        Put { item, expect: Expect::Anything }
+        Put::new(item, Expect::Anything)
     };
     let lots = stream::iter(numbers).map(put).chunks(100);
     lots.for_each_concurrent(4, async |puts| assert!(rig.stack.ports.table.put(&puts).await.unwrap())).await;

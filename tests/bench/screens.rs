@@ -32,7 +32,7 @@ impl Screen {
         let config = Arc::new(Config::parse(&nixie_sample::story::config("http://127.0.0.1:1")).unwrap());
         let terminal = Terminal::new(TestBackend::new(160, 48)).unwrap();
         let mut screen = Screen { app: App::new(setup, START), terminal, config: config.clone(), effects: Vec::new() };
-        screen.send(Event::Polled(Topic::Config, Ok(Report::Config { version: 1, config })));
+        screen.send(Event::Polled(Topic::Config, Ok(Report::Config(config))));
         screen
     }
 
@@ -121,7 +121,7 @@ fn large_document() {
         .effects
         .iter()
         .find_map(|effect| if let Effect::Ask(Request::Open { ticket, .. }) = effect { Some(*ticket) } else { None });
-    let dossier = Dossier { record, history: Vec::new(), body, attributes: Default::default() };
+    let dossier = Dossier { record, history: Vec::new(), body, original: None, attributes: Default::default() };
     let started = Instant::now();
     let reading = Reading::new(dossier, &screen.config);
     let open =

@@ -14,15 +14,9 @@ use nixie_tests::world::{START, until};
 use crate::engine::dead_letters::ten_attributes;
 
 fn put(partition: &str, sort: &str, stamp: &str, expect: Expect) -> Put {
-    Put {
-        item: Item {
-            key: Key::new(partition, sort),
-            stamp: stamp.into(),
-            data: format!("data {stamp}"),
-            ..Item::default()
-        },
-        expect,
-    }
+    let item =
+        Item { key: Key::new(partition, sort), stamp: stamp.into(), data: format!("data {stamp}"), ..Item::default() };
+    Put::new(item, expect)
 }
 
 pub async fn table(table: &dyn Table, name: &str) {
@@ -60,6 +54,13 @@ async fn conditions(table: &dyn Table, partition: &str) {
         .collect();
     let results = futures::future::join_all(racers.iter().map(|puts| table.put(puts))).await;
     assert_eq!(results.iter().filter(|result| **result == Ok(true)).count(), 1);
+
+    let removing = |expected: &str| [Put::removal(Key::new(partition, "b")), put(partition, "d", "4", stamp(expected))];
+    assert!(!table.put(&removing("stale")).await.unwrap());
+    assert!(table.get(&Key::new(partition, "b")).await.unwrap().is_some());
+    assert!(table.put(&[put(partition, "d", "3", Expect::Nothing)]).await.unwrap());
+    assert!(table.put(&removing("3")).await.unwrap() && table.put(&removing("3")).await.unwrap());
+    assert_eq!(table.get(&Key::new(partition, "b")).await.unwrap(), None);
 
     table.delete(&Key::new(partition, "b")).await.unwrap();
     table.delete(&Key::new(partition, "b")).await.unwrap();
@@ -131,7 +132,8 @@ pub async fn queues(queues: &dyn Queues, standard: &str, fifo: &str) {
         assert_eq!((&first.id, first.receive_count, first.sender.is_empty()), (&id, 1, false));
         assert!(queues.receive(standard, Duration::ZERO, None).await.unwrap().is_empty());
         let info = queues.describe(standard).await.unwrap();
-        assert_eq!((info.visible, info.hidden, info.retention, info.has_redrive_policy), (0, 1, DAY * 14, false));
+        assert_eq!((info.visible, info.hidden, info.retention, info.dead_letter_queue), (0, 1, DAY * 14, None));
+        assert!(queues.list().await.unwrap().iter().any(|listed| same_queue(listed, standard)));
 
         queues.hide(standard, &first.receipt_handle, Duration::from_secs(1)).await.unwrap();
         let again = receive(queues, standard).await.remove(0);

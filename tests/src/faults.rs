@@ -122,6 +122,10 @@ impl Queues for Faulty {
     async fn describe(&self, url: &str) -> Result<QueueInfo> {
         self.call(Api::Queues, "describe", &[url], self.inner.queues.describe(url)).await
     }
+
+    async fn list(&self) -> Result<Vec<String>> {
+        self.call(Api::Queues, "list", &[], self.inner.queues.list()).await
+    }
 }
 
 #[async_trait]

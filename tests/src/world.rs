@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use nixie_core::command::{Action, Pace, Resend, Setting, Target};
+use nixie_core::command::{Action, Pace, Place, Resend, Setting, Target};
 use nixie_core::job::JobSummary;
 use nixie_core::query::Query;
 use nixie_core::record::{Record, State, Summary};
@@ -145,10 +145,7 @@ pub async fn job_at_rest(operator: &Operator, id: &str, patience: Duration) -> J
 }
 
 pub fn resend(settings: &[(&str, &str)]) -> Action {
-    let set = settings.iter().map(|(place, value)| match place.parse() {
-        Ok(path) => Setting { place: nixie_core::command::Place::Path(path), value: (*value).into() },
-        Err(_) => Setting::field(place, value),
-    });
+    let set = settings.iter().map(|(place, value)| Setting::new(Place::parse(place).unwrap(), value));
     Action::Resend(Resend { set: set.collect(), ..Resend::default() })
 }
 

@@ -6,6 +6,7 @@
 pub mod app;
 pub mod cli;
 pub mod demo;
+mod present;
 pub mod session;
 pub mod terminal;
 pub mod view;

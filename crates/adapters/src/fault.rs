@@ -16,11 +16,20 @@ const CREDENTIAL_CODES: [&str; 7] = [
     "InvalidToken",
     "SignatureDoesNotMatch",
 ];
-const DENIED_CODES: [&str; 6] =
-    ["AccessDenied", "KMS.Disabled", "KMS.NotFound", "KMS.InvalidState", "KMS.InvalidKeyUsage", "KMS.OptInRequired"];
-const MISSING_CODES: [&str; 5] =
-    ["ResourceNotFound", "NonExistentQueue", "QueueDoesNotExist", "NoSuchBucket", "NoSuchKey"];
-const INVALID_CODES: [&str; 7] = [
+const DENIED_CODES: [&str; 7] = [
+    "AccessDenied",
+    "InvalidSecurity",
+    "KMS.Disabled",
+    "KMS.NotFound",
+    "KMS.InvalidState",
+    "KMS.InvalidKeyUsage",
+    "KMS.OptInRequired",
+];
+const MISSING_CODES: [&str; 6] =
+    ["ResourceNotFound", "InvalidAddress", "NonExistentQueue", "QueueDoesNotExist", "NoSuchBucket", "NoSuchKey"];
+const INVALID_CODES: [&str; 9] = [
+    "InvalidAttribute",
+    "UnsupportedOperation",
     "Validation",
     "InvalidParameter",
     "InvalidMessageContents",
@@ -32,6 +41,8 @@ const INVALID_CODES: [&str; 7] = [
 
 /// A code that is not listed counts as passing: to wait is always safe, and to give up is not.
 pub fn kind_of(code: &str) -> FaultKind {
+    // SQS spells KMS's codes `KMS.NotFoundException` for older clients, and `KmsNotFound` for newer ones.
+    let code = code.replacen("Kms", "KMS.", 1);
     let among = |codes: &[&str]| codes.iter().any(|each| code.contains(each));
     match () {
         () if among(&CREDENTIAL_CODES) => FaultKind::Credentials,
@@ -77,4 +88,23 @@ pub fn causes(error: &(dyn Error + 'static)) -> Vec<String> {
 /// For a request that the SDK would not even build.
 pub(crate) fn unbuildable(error: impl Error) -> Fault {
     Fault::invalid(error.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_sqs_will_always_refuse_is_not_waited_for() {
+        for (code, kind) in [
+            ("InvalidAddress", FaultKind::Missing),
+            ("AWS.SimpleQueueService.UnsupportedOperation", FaultKind::Invalid),
+            ("KmsDisabled", FaultKind::Denied),
+            ("KMS.NotFoundException", FaultKind::Denied),
+            ("KmsThrottled", FaultKind::Passing),
+            ("RequestThrottled", FaultKind::Passing),
+        ] {
+            assert_eq!(kind_of(code), kind, "{code}");
+        }
+    }
 }

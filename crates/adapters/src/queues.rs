@@ -98,10 +98,18 @@ impl Queues for SqsQueues {
             hidden: count(ApproximateNumberOfMessagesNotVisible) + count(ApproximateNumberOfMessagesDelayed),
             retention: Duration::from_secs(count(MessageRetentionPeriod) as u64),
             visibility: Duration::from_secs(count(VisibilityTimeout) as u64),
-            has_redrive_policy: attributes
-                .get(&RedrivePolicy)
-                .is_some_and(|policy| policy.contains("deadLetterTargetArn")),
+            dead_letter_queue: attributes.get(&RedrivePolicy).and_then(|policy| {
+                Some(
+                    serde_json::from_str::<serde_json::Value>(policy).ok()?["deadLetterTargetArn"].as_str()?.to_owned(),
+                )
+            }),
         })
+    }
+
+    async fn list(&self) -> Result<Vec<String>> {
+        // Without a page size, SQS stops at 1,000 and does not say that there are more.
+        let urls = self.client().list_queues().max_results(1000).into_paginator().items();
+        urls.send().try_collect().await.map_err(fault)
     }
 }
 
@@ -110,7 +118,11 @@ fn seconds(length: Duration) -> i32 {
 }
 
 fn entry_fault(failed: &BatchResultErrorEntry) -> Fault {
-    Fault::new(kind_of(&failed.code), format!("SQS refused a message of the batch ({})", failed.code))
+    let kind = match kind_of(&failed.code) {
+        FaultKind::Passing if failed.sender_fault && !failed.code.contains("Throttl") => FaultKind::Invalid,
+        kind => kind,
+    };
+    Fault::new(kind, format!("SQS refused a message of the batch ({})", failed.code))
 }
 
 fn entry(at: usize, message: &Message) -> Result<SendMessageBatchRequestEntry> {

@@ -45,6 +45,13 @@ impl DynamoTable {
     async fn put_together(&self, puts: &[Put]) -> Result<bool> {
         let mut request = self.client.transact_write_items();
         for put in puts {
+            if put.removes {
+                let key = key_attributes(None, &put.item.key).collect();
+                let delete = types::Delete::builder().table_name(&self.name).set_key(Some(key));
+                let delete = TransactWriteItem::builder().delete(delete.build().map_err(unbuildable)?);
+                request = request.transact_items(delete.build());
+                continue;
+            }
             let (condition, values) = condition(put);
             let write = types::Put::builder().table_name(&self.name).set_item(Some(attributes(&put.item)));
             let write =
@@ -96,7 +103,7 @@ impl Table for DynamoTable {
 
     async fn put(&self, puts: &[Put]) -> Result<bool> {
         match puts {
-            [one] => self.put_one(one).await,
+            [one] if !one.removes => self.put_one(one).await,
             _ => self.put_together(puts).await,
         }
     }

@@ -45,6 +45,10 @@ pub enum Request {
         messages: Content,
         return_to: Option<String>,
     },
+    /// Refused unless the resend function may return messages to the queue. It changes nothing.
+    CheckQueue {
+        queue: String,
+    },
     RestoreQuarantined {
         key: String,
     },
@@ -78,6 +82,9 @@ impl From<&Summary> for Target {
 pub enum Action {
     #[serde(rename = "ResendMessage")]
     Resend(Resend),
+    /// Saves the edit, and sends nothing.
+    #[serde(rename = "EditMessage")]
+    Edit(Resend),
     #[serde(rename = "ArchiveMessage")]
     Archive,
     #[serde(rename = "RestoreMessage")]
@@ -94,11 +101,28 @@ impl Action {
         match self {
             Action::Resend(resend) if resend.is_edit() => "repair",
             Action::Resend(_) => "resend",
+            Action::Edit(_) => "edit",
             Action::Archive => "archive",
             Action::Restore => "restore",
             Action::Note => "note",
             Action::Confirm { .. } => "confirm",
         }
+    }
+
+    pub fn resend(&self) -> Option<&Resend> {
+        if let Action::Resend(resend) = self { Some(resend) } else { None }
+    }
+
+    /// The options of an action that changes the body.
+    pub fn edit(&self) -> Option<&Resend> {
+        match self {
+            Action::Resend(edit) | Action::Edit(edit) => Some(edit).filter(|edit| edit.is_edit()),
+            _ => None,
+        }
+    }
+
+    pub fn options_mut(&mut self) -> Option<&mut Resend> {
+        if let Action::Resend(options) | Action::Edit(options) = self { Some(options) } else { None }
     }
 }
 
@@ -106,14 +130,21 @@ impl Action {
 pub struct Resend {
     #[serde(default, skip_serializing_if = "is_default")]
     pub set: Vec<Setting>,
-    /// Lets a setting change every place that it matches.
+    /// Lets each setting change every place that it matches.
     #[serde(default, skip_serializing_if = "is_default")]
     pub all_matches: bool,
     /// A whole new body.
     #[serde(default, skip_serializing_if = "is_default")]
     pub body: Option<Content>,
+    /// Starts from the original, which drops every earlier edit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub from_original: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub may_duplicate: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub out_of_order: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub break_signature: bool,
     /// For a dead letter: the queue to return it to, if not its own.
     #[serde(default, skip_serializing_if = "is_default")]
     pub to: Option<String>,
@@ -121,7 +152,7 @@ pub struct Resend {
 
 impl Resend {
     pub fn is_edit(&self) -> bool {
-        !self.set.is_empty() || self.body.is_some()
+        !self.set.is_empty() || self.body.is_some() || self.from_original
     }
 }
 
@@ -129,7 +160,22 @@ impl Resend {
 pub struct Setting {
     #[serde(flatten)]
     pub place: Place,
-    pub value: String,
+    #[serde(flatten)]
+    pub to: NewValue,
+}
+
+/// The two share no member, so that a nixie which knows only the first cannot mistake the second for it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum NewValue {
+    /// Whatever is there. Without `all_matches`, a place that matches more than once is refused.
+    Set {
+        value: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        all_matches: bool,
+    },
+    /// Every match whose value is `old`, and no other.
+    Replace { old: String, new: String },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -139,9 +185,36 @@ pub enum Place {
     Path(Path),
 }
 
+impl Place {
+    /// A path starts with `/` or `$`, and a field's name never does.
+    pub fn parse(text: &str) -> Result<Place, String> {
+        match text.starts_with(['/', '$']) {
+            true => text.parse().map(Place::Path).map_err(|error| format!("{text}: {error}")),
+            false => Ok(Place::Field(text.into())),
+        }
+    }
+}
+
 impl Setting {
+    pub fn new(place: Place, value: &str) -> Setting {
+        Setting { place, to: NewValue::Set { value: value.into(), all_matches: false } }
+    }
+
     pub fn field(name: &str, value: &str) -> Setting {
-        Setting { place: Place::Field(name.into()), value: value.into() }
+        Setting::new(Place::Field(name.into()), value)
+    }
+
+    pub fn everywhere(place: Place, value: &str) -> Setting {
+        Setting { place, to: NewValue::Set { value: value.into(), all_matches: true } }
+    }
+
+    pub fn replacing(place: Place, old: &str, new: &str) -> Setting {
+        Setting { place, to: NewValue::Replace { old: old.into(), new: new.into() } }
+    }
+
+    pub fn value(&self) -> &str {
+        let (NewValue::Set { value, .. } | NewValue::Replace { new: value, .. }) = &self.to;
+        value
     }
 }
 
@@ -206,11 +279,13 @@ pub struct Receipt {
     pub refusal: Option<Refusal>,
 }
 
-/// An action on something other than a record: the config, a route, a job or the quarantine.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// An action that no record's history can hold: on the config, a route, a job or the quarantine, or a day's purges.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LogEntry {
     pub what: String,
     pub act: Act,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub purged: usize,
 }
 
 #[cfg(test)]
@@ -220,7 +295,8 @@ mod tests {
 
     #[test]
     fn commands_are_named_on_the_wire_and_read_back() {
-        let resend = Action::Resend(Resend { set: vec![Setting::field("n", "8")], ..Resend::default() });
+        let set = vec![Setting::field("n", "8"), Setting::replacing(Place::Field("unit".into()), "g", "mg")];
+        let resend = Action::Resend(Resend { set, ..Resend::default() });
         let target = Target { id: "m".into(), version: 1 };
         let plan =
             Plan { action: Action::Archive, description: "all".into(), total: 0, pages: vec![], pace: Pace::default() };

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::text::sha256;
 
+/// Small enough that several fit one command or item, even when JSON's escapes double them.
+pub const INLINE_BYTES: usize = 32 * 1024;
+
 /// Text that was put away, with the hash that proves it came back unchanged.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stored {
@@ -19,6 +22,11 @@ pub struct Stored {
 impl Stored {
     pub fn in_table(text: &str) -> Stored {
         Stored { sha256: sha256(text.as_bytes()), len: text.len(), key: None }
+    }
+
+    /// Where a record's text goes: in the table if it is small, and else in the record's `folder`.
+    pub fn beside(folder: &str, text: &str) -> Stored {
+        if text.len() <= INLINE_BYTES { Stored::in_table(text) } else { Stored::in_bucket(folder, text) }
     }
 
     pub fn in_bucket(folder: &str, text: &str) -> Stored {

@@ -8,6 +8,7 @@ use crate::backoff::backoff;
 use crate::config::Retries;
 use crate::format::is_default;
 use crate::record::Act;
+use crate::reply::Reply;
 use crate::time::{HOUR, MINUTE, Time};
 
 /// Messages in a row that must fail before the breaker opens.
@@ -43,6 +44,14 @@ pub struct Trouble {
     pub step: String,
     pub status: Option<u16>,
     pub reason: String,
+}
+
+impl Trouble {
+    /// A reply can quote the message that it answers, so its words go on no other message's record.
+    pub fn without_reply(&self) -> String {
+        let line = |status| Reply { status, ..Reply::default() }.status_line();
+        self.status.map_or_else(|| self.reason.clone(), line)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,6 +116,14 @@ impl Health {
     pub fn answered(&mut self) {
         self.failures = 0;
         self.outage = None;
+        self.forget_reply();
+    }
+
+    /// So that its words outlive neither the delivery nor the record of the message that it answered.
+    pub fn forget_reply(&mut self) {
+        if let Some(error) = &mut self.latest_error {
+            error.reason = error.without_reply();
+        }
     }
 
     pub fn failed(&mut self, trouble: Trouble, was_probe: bool, retries: &Retries) {

@@ -11,7 +11,7 @@ use crate::command::{Action, Control, Pace, Plan, Target};
 use crate::content::Stored;
 use crate::format::is_default;
 use crate::ledger::INTERRUPTED;
-use crate::record::Act;
+use crate::record::{Act, Refusal};
 use crate::text::{count, one_line};
 use crate::time::Time;
 
@@ -25,6 +25,7 @@ const RECENT: u32 = 50;
 const MAX_INTERRUPTED: usize = 100;
 const MAX_CAUSES: usize = 20;
 const MAX_HELD_GROUPS: usize = 2000;
+const FORGOTTEN: &str = "retention has removed the reasons";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -55,16 +56,31 @@ pub struct Example {
     pub count: usize,
     pub id: String,
     pub reason: String,
+    /// For a client that has its own words for it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub refusal: Option<Refusal>,
 }
 
 impl Tally {
-    pub fn add(&mut self, id: &str, reason: &str) {
-        let mut reason = one_line(reason, 300);
-        let mut cause = cause_of(&reason);
+    pub fn add(&mut self, id: &str, refusal: &Refusal) {
+        let mut reason = one_line(&refusal.to_string(), 300);
+        let (mut cause, mut refusal) = match refusal {
+            Refusal::Invalid(_) | Refusal::Edit(_) | Refusal::Queue(_) => (cause_of(&reason), None),
+            // Each names another record, and an id need not look like one.
+            Refusal::OutOfOrder { .. } => ("out of order".into(), Some(refusal.clone())),
+            _ => (cause_of(&reason), Some(refusal.clone())),
+        };
         if self.0.len() >= MAX_CAUSES && !self.0.contains_key(&cause) {
-            (cause, reason) = (String::new(), "other reasons".into());
+            (cause, reason, refusal) = (String::new(), "other reasons".into(), None);
         }
-        self.0.entry(cause).or_insert_with(|| Example { count: 0, id: id.into(), reason }).count += 1;
+        self.0.entry(cause).or_insert_with(|| Example { count: 0, id: id.into(), reason, refusal }).count += 1;
+    }
+
+    /// Keeps the total.
+    fn forget(&mut self) {
+        let Some(first) = self.0.values().next() else { return };
+        let rest = Example { count: self.total(), id: first.id.clone(), reason: FORGOTTEN.into(), refusal: None };
+        self.0 = [(String::new(), rest)].into();
     }
 
     pub fn total(&self) -> usize {
@@ -79,6 +95,22 @@ impl Tally {
     }
 }
 
+/// Who or what paused or cancelled a job.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
+pub enum Stopped {
+    #[error("by {0}")]
+    By(String),
+    #[error("a canary was not delivered: {0}")]
+    Canary(String),
+    #[error("{} were not delivered: {reason}", count(*.failures, "recent resend"))]
+    Failures { failures: usize, reason: String },
+    #[error("{0}")]
+    Queue(String),
+    #[error("{MAX_HELD_GROUPS} FIFO groups could not be returned")]
+    HeldGroups,
+}
+
 /// What lists of jobs show.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct JobSummary {
@@ -88,13 +120,18 @@ pub struct JobSummary {
     pub act: Act,
     pub pace: Pace,
     pub state: JobState,
-    /// Who or what paused or cancelled it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stopped: Option<Stopped>,
+    /// `stopped` in words, which is all that format 1 has.
     #[serde(default, skip_serializing_if = "is_default")]
     pub why: String,
     pub changed_at: Time,
     pub total: usize,
     /// The cursor: how many targets have been taken from the list.
     pub reached: usize,
+    /// How many of those are untouched, and wait for the job to be resumed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub put_back: usize,
     /// Delivered or returned; for other work, simply done.
     pub succeeded: usize,
     /// It has dead letters, which go back to a queue where nixie cannot see whether they were delivered.
@@ -111,7 +148,20 @@ impl JobSummary {
 
     /// Nothing more will happen unless a person asks.
     pub fn is_still(&self) -> bool {
-        self.state != JobState::Running && self.settled() == self.reached
+        self.state != JobState::Running && self.settled() + self.put_back == self.reached
+    }
+
+    pub fn in_flight(&self) -> usize {
+        self.reached - self.settled() - self.put_back
+    }
+
+    pub fn not_reached(&self) -> usize {
+        self.total - self.reached + self.put_back
+    }
+
+    fn set_state(&mut self, state: JobState, stopped: Option<Stopped>) {
+        self.why = stopped.as_ref().map(Stopped::to_string).unwrap_or_default();
+        (self.state, self.stopped) = (state, stopped);
     }
 
     pub fn success_word(&self) -> &'static str {
@@ -139,8 +189,8 @@ pub enum Settled {
     /// The service did not take it.
     Failed(String),
     /// Its queue did not take it. This says nothing about the rest of the job, so it pauses nothing.
-    NotReturned(String),
-    Skipped(String),
+    NotReturned(Refusal),
+    Skipped(Refusal),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -177,10 +227,12 @@ impl Job {
             act: act.clone(),
             pace: plan.pace,
             state: JobState::Running,
+            stopped: None,
             why: String::new(),
             changed_at: act.at,
             total: plan.total,
             reached: 0,
+            put_back: 0,
             succeeded: 0,
             returns: false,
             failed: Tally::default(),
@@ -241,25 +293,22 @@ impl Job {
                     && work.proven >= summary.pace.canaries
                     && summary.failed.total() < MAX_INTERRUPTED =>
             {
-                summary.failed.add(id, why);
+                summary.failed.add(id, &Refusal::Invalid(why.clone()));
             }
             Settled::Failed(why) => {
-                summary.failed.add(id, why);
+                summary.failed.add(id, &Refusal::Invalid(why.clone()));
                 work.recent = work.recent << 1 | 1;
                 let failures = (work.recent & ((1 << RECENT) - 1)).count_ones();
                 let canary = work.proven < summary.pace.canaries;
                 if summary.state == JobState::Running && (canary || failures >= FAILURES_TO_PAUSE) {
-                    let what = if canary {
-                        "a canary was".into()
-                    } else {
-                        format!("{} were", count(failures as usize, "recent resend"))
-                    };
-                    (summary.state, summary.why) = (JobState::Paused, format!("{what} not delivered: {why}"));
+                    let (failures, reason) = (failures as usize, why.clone());
+                    let stopped = if canary { Stopped::Canary(reason) } else { Stopped::Failures { failures, reason } };
+                    summary.set_state(JobState::Paused, Some(stopped));
                 }
             }
         }
         if summary.settled() == summary.total && summary.state != JobState::Cancelled {
-            (summary.state, summary.why) = (JobState::Done, String::new());
+            summary.set_state(JobState::Done, None);
         }
     }
 
@@ -267,14 +316,36 @@ impl Job {
     pub fn hold_group(&mut self, group: String) {
         self.work.held_groups.insert(group);
         if self.work.held_groups.len() >= MAX_HELD_GROUPS && self.summary.state == JobState::Running {
-            self.summary.state = JobState::Cancelled;
-            self.summary.why = format!("{MAX_HELD_GROUPS} FIFO groups could not be returned");
+            self.summary.set_state(JobState::Cancelled, Some(Stopped::HeldGroups));
+        }
+    }
+
+    /// The one queue that the job sends to cannot be used, so `untouched` of its targets wait for a person.
+    pub fn pause_for_queue(&mut self, why: &str, untouched: usize) {
+        self.summary.put_back = untouched;
+        if self.summary.state == JobState::Running {
+            self.summary.set_state(JobState::Paused, Some(Stopped::Queue(one_line(why, 300))));
+        }
+    }
+
+    /// Drops all that can quote a body or a reply. A job that can still be resumed keeps the values that it sets.
+    pub fn forget(&mut self) {
+        let Job { summary, work } = self;
+        summary.description = count(summary.total, "record");
+        summary.failed.forget();
+        summary.skipped.forget();
+        if matches!(summary.stopped, None | Some(Stopped::Canary(_) | Stopped::Failures { .. })) {
+            summary.set_state(summary.state, None);
+        }
+        let has_ended = summary.is_still() && summary.state != JobState::Paused;
+        if let Some(options) = work.action.options_mut().filter(|_| has_ended) {
+            options.set.clear();
         }
     }
 
     pub fn control(&mut self, control: Control, act: &Act) -> Result<(), String> {
         let Job { summary, work } = self;
-        summary.state = match (control, summary.state) {
+        let state = match (control, summary.state) {
             (Control::Pause, JobState::Running) => JobState::Paused,
             (Control::Cancel, JobState::Running | JobState::Paused) => JobState::Cancelled,
             (Control::Resume, JobState::Paused) => {
@@ -284,7 +355,8 @@ impl Job {
             }
             (_, state) => return Err(format!("the job is already {state}")),
         };
-        summary.why = if control == Control::Resume { String::new() } else { format!("by {}", act.short_name()) };
+        summary.set_state(state, (control != Control::Resume).then(|| Stopped::By(act.who())));
+        summary.put_back = 0;
         work.driver = act.command.clone();
         Ok(())
     }
@@ -323,7 +395,7 @@ mod tests {
     #[test]
     fn skipped_records_prove_nothing_and_a_failed_canary_pauses() {
         let mut job = job(300, 50.0);
-        assert_eq!(round(&mut job, 1, Settled::Skipped("doubtful".into())), 5);
+        assert_eq!(round(&mut job, 1, Settled::Skipped(Refusal::Doubtful)), 5);
         assert_eq!(round(&mut job, 2, Settled::Failed("taken".into())), 5);
         assert_eq!((job.summary.state, job.admit(Time(9000))), (JobState::Paused, 0));
         assert_eq!(job.summary.why, "a canary was not delivered: taken");

@@ -159,6 +159,13 @@ impl Progress {
         (progress, lost.into_keys().next())
     }
 
+    /// With no step done and no call in doubt, nothing ties the message to a route that has since changed.
+    pub fn unpin_if_free(&mut self, route: &Route) {
+        if self.done.is_empty() && self.in_doubt.is_none() && self.misfit(route).is_some() {
+            self.pin = None;
+        }
+    }
+
     /// Why the message cannot go on along `route` from here.
     pub fn misfit(&self, route: &Route) -> Option<String> {
         let pin = self.pin.as_ref()?;
@@ -211,6 +218,14 @@ pub enum Phase {
     Closed(Ending),
 }
 
+/// How to make a document again from its message: by a route's template in one version of the config.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Recipe {
+    pub config: u32,
+    pub route: String,
+    pub sha256: String,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     /// Tells a repeat of the message from another message with the same id.
@@ -221,6 +236,9 @@ pub struct Entry {
     /// What the route's template made of the message.
     #[serde(default, skip_serializing_if = "is_default")]
     pub snapshot: Option<Content>,
+    /// In place of a large snapshot while there is no record, since nothing would remove that from the bucket.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub recipe: Option<Recipe>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub calls: Calls,
     /// Delayed retries so far, and when the next is due.

@@ -3,8 +3,9 @@
 //! - What travels: [`message`], [`mark`], [`command`], [`dead_letter`], all written through [`format`].
 //! - Delivery: [`config`], [`template`], [`request`], [`reply`], [`outcome`], [`redact`], [`ledger`], [`health`], [`limit`],
 //!   [`backoff`].
-//! - Repair: [`record`], [`cause`], [`group`], [`document`], [`repair`], [`query`], [`job`].
+//! - Repair: [`record`], [`cause`], [`group`], [`document`], [`action`], [`query`], [`job`].
 
+pub mod action;
 pub mod backoff;
 pub mod cause;
 pub mod charset;
@@ -26,7 +27,6 @@ pub mod outcome;
 pub mod query;
 pub mod record;
 pub mod redact;
-pub mod repair;
 pub mod reply;
 pub mod request;
 pub mod template;

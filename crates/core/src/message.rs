@@ -176,8 +176,7 @@ impl<'a> QueueName<'a> {
         let queue = if let Some((_, rest)) = text.split_once("://") {
             let mut segments = rest.trim_end_matches('/').rsplit('/');
             let host = rest.split('/').next().unwrap_or_default();
-            let region =
-                host.strip_prefix("sqs.").filter(|_| host.contains(".amazonaws.")).and_then(|h| h.split('.').next());
+            let region = region_of(host);
             QueueName { name: segments.next().unwrap_or_default(), account: segments.next(), region }
         } else if let ["arn", _, "sqs", region, account, name] = text.split(':').collect::<Vec<_>>()[..] {
             QueueName { name, account: Some(account), region: Some(region) }
@@ -195,9 +194,23 @@ impl<'a> QueueName<'a> {
 
     /// Whether both can be the same queue: a part that either leaves out matches anything.
     pub fn agrees_with(&self, other: &QueueName) -> bool {
-        let agree = |a: Option<&str>, b: Option<&str>| a.zip(b).is_none_or(|(a, b)| a == b);
+        let agree = |a: Option<&str>, b: Option<&str>| a.zip(b).is_none_or(|(a, b)| a.eq_ignore_ascii_case(b));
         self.name == other.name && agree(self.account, other.account) && agree(self.region, other.region)
     }
+}
+
+/// The region in any of SQS's host names: current, older, FIPS, dual-stack or a VPC endpoint's. An emulator's has none.
+fn region_of(host: &str) -> Option<&str> {
+    let host = host.split(':').next()?;
+    let lower = host.to_ascii_lowercase();
+    let domain = [".amazonaws.", ".api.aws", ".api.amazonwebservices."].iter().find_map(|domain| lower.find(domain))?;
+    let is_region = |label: &&str| {
+        let parts: Vec<_> = label.split('-').collect();
+        let is_word = |part: &&str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_alphabetic());
+        matches!(&parts[..], [words @ .., number] if words.len() >= 2 && words.iter().all(is_word) && number.parse::<u8>().is_ok())
+    };
+    // `queue.amazonaws.com` is from when there was one region.
+    host[..domain].rsplit('.').find(is_region).or(Some("us-east-1"))
 }
 
 /// The last part of a queue's URL or ARN.
@@ -235,6 +248,18 @@ mod tests {
         assert!(same_queue(arn, "http://127.0.0.1:4566/111122223333/orders.fifo"));
         assert!(same_queue(arn, "orders.fifo"));
         assert!(!same_queue(arn, "https://sqs.us-east-1.amazonaws.com/111122223333/orders.fifo"));
+        for (host, region) in [
+            ("eu-west-2.queue.amazonaws.com", "eu-west-2"),
+            ("queue.amazonaws.com", "us-east-1"),
+            ("sqs-fips.us-gov-west-1.amazonaws.com", "us-gov-west-1"),
+            ("sqs.cn-north-1.amazonaws.com.cn", "cn-north-1"),
+            ("sqs.eu-north-1.api.aws:443", "eu-north-1"),
+            ("vpce-0a1b2c3d-x9y8z7-us-west-2a.sqs.us-west-2.vpce.amazonaws.com", "us-west-2"),
+            ("SQS.US-WEST-2.AMAZONAWS.COM", "us-west-2"),
+        ] {
+            let url = format!("https://{host}/111122223333/orders.fifo");
+            assert!(same_queue(&arn.replace("eu-west-1", region), &url) && !same_queue(arn, &url), "{url}");
+        }
         assert!(QueueName::parse("arn:aws:lambda:eu-west-1:1:function:f").is_err());
     }
 }

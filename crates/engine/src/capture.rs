@@ -4,8 +4,9 @@ use async_trait::async_trait;
 use nixie_core::config::Config;
 use nixie_core::content::Content;
 use nixie_core::dead_letter;
+use nixie_core::ledger::{Entry, Phase};
 use nixie_core::mark::{Arrival, Mark, conflict_id, fingerprint};
-use nixie_core::message::{Attributes, Message, Received, queue_name, same_queue};
+use nixie_core::message::{Attributes, Message, Received, same_queue};
 use nixie_core::record::{Act, Detail, Event, Fields, FifoPlace, Record, State, Summary, body_folder, transition};
 
 use crate::config_cache::ConfigCache;
@@ -54,12 +55,20 @@ pub(crate) async fn capture(invocation: &Invocation, config: &Config, received: 
 
 pub(crate) async fn apply_mark(invocation: &Invocation, config: &Config, mark: &Mark) -> Result<()> {
     let store = &invocation.store;
+    if mark.generation == 0 && mark.arrival.is_none() && !close_entry(store, mark).await? {
+        return Ok(());
+    }
     let wanted = mark.route.as_ref().and_then(|name| config.routes.get(name)).map_or(&[][..], |route| &route.fields);
     let document = mark.snapshot.as_ref().or(mark.arrival.as_ref().map(|arrival| &arrival.body));
     let fields = match document.filter(|_| !wanted.is_empty()) {
         Some(document) => match store.unpack(document).await {
-            // A late copy of the mark can outlast the record, and the bodies that were purged with it.
-            Err(fault) if fault.kind == FaultKind::Invalid && is_purged(store, mark).await? => return Ok(()),
+            // A late copy of the mark can outlast the bodies that were purged with its record. And a record must hear
+            // that its resend has ended, even if that is because its body is missing.
+            Err(fault)
+                if fault.kind == FaultKind::Invalid && (mark.generation > 0 || is_purged(store, mark).await?) =>
+            {
+                Fields::default()
+            }
             text => Fields::of(&text?, wanted),
         },
         None => Fields::default(),
@@ -77,6 +86,24 @@ pub(crate) async fn apply_mark(invocation: &Invocation, config: &Config, mark: &
     let arrived = mark.arrival.iter().flat_map(|arrival| [&arrival.body, &arrival.attributes]);
     let contents: Vec<_> = arrived.chain(&mark.snapshot).collect();
     write(invocation, &mark.id, &mark.fingerprint, fresh, Event::Marked(mark, Some(fields)), &contents).await
+}
+
+/// For a first delivery that send could not write down. Says whether another copy has made a record, which must hear.
+async fn close_entry(store: &Store, mark: &Mark) -> Result<bool> {
+    let entry = store.entry(&mark.id, 0).await?.filter(|entry| entry.value.fingerprint == mark.fingerprint);
+    let Some(mut entry) = entry else { return Ok(false) };
+    if !matches!(entry.value.phase, Phase::Closed(_)) {
+        entry.value = Entry { phase: Phase::Closed(mark.ending.clone()), ..entry.value.without_evidence() };
+        return if store.save_entry(&mark.id, 0, &mut entry).await? {
+            Ok(false)
+        } else {
+            Err(Fault::contended("the ledger"))
+        };
+    }
+    if entry.value.needs_mark && matches!(store.slot(&mark.id).await?, Slot::Empty) {
+        return Err(Fault::passing("the record is still on its way"));
+    }
+    Ok(entry.value.needs_mark)
 }
 
 async fn is_purged(store: &Store, mark: &Mark) -> Result<bool> {
@@ -105,7 +132,7 @@ pub(crate) async fn keep_dead_letter(
 ) -> Result<()> {
     let store = &invocation.store;
     nixie_core::message::check_id(&received.id).map_err(Fault::invalid)?;
-    let (name, source) = config.source_for(&received.queue_arn).unzip();
+    let source = config.source_for(&received.queue_arn).map(|(_, source)| source);
     let mut letter = dead_letter::open(received, source);
     let fingerprint = fingerprint("", &received.message.body);
     let folder = body_folder(&received.id, &fingerprint);
@@ -115,17 +142,18 @@ pub(crate) async fn keep_dead_letter(
         Some(payload) => Some(store.pack(&folder, payload).await?),
         None => None,
     };
+    let fifo = fifo_place(store, received, earlier.as_deref()).await?;
     letter.origin.earlier = earlier;
     letter.origin.payload = payload.as_ref().map(Content::reference);
     letter.origin.return_to = import.as_ref().and_then(|import| import.return_to).map(str::to_owned);
 
     let document = letter.payload.as_ref().unwrap_or(&received.message.body);
-    let fifo = received.message.group.clone().zip(received.sequence.clone());
     let summary = Summary {
         message_type: nixie_core::text::one_line(&letter.message_type, MAX_TYPE_BYTES).as_str().into(),
-        source: Some(name.unwrap_or(queue_name(&received.queue_arn)).into()),
+        source: Some(config.source_name(&received.queue_arn).into()),
+        queue: Some(received.queue_arn.as_str().into()),
         fields: Fields::of(document, source.map_or(&[], |source| &source.fields)),
-        fifo: fifo.map(|(group, sequence)| Box::new(FifoPlace { group, sequence })),
+        fifo,
         ..Summary::default()
     };
     let detail = Detail {
@@ -137,6 +165,17 @@ pub(crate) async fn keep_dead_letter(
     let event = Event::DeadLettered { reason, act: import.map(|import| import.act.clone()) };
     let contents: Vec<_> = [&arrival.body, &arrival.attributes].into_iter().chain(&payload).collect();
     write(invocation, &received.id, &fingerprint, Some(Record::unwritten(summary, detail)), event, &contents).await
+}
+
+/// A message that was returned and has failed again takes the place that it had, in front of those that still wait.
+async fn fifo_place(store: &Store, received: &Received, earlier: Option<&str>) -> Result<Option<Box<FifoPlace>>> {
+    let Some((group, sequence)) = received.message.group.clone().zip(received.sequence.clone()) else {
+        return Ok(None);
+    };
+    let earlier = if let Some(id) = earlier { store.record(id).await? } else { None };
+    let earlier =
+        earlier.map(|record| record.value.summary).filter(|it| it.queue.as_deref() == Some(&received.queue_arn));
+    Ok(earlier.and_then(|summary| summary.fifo).or(Some(Box::new(FifoPlace { group, sequence }))))
 }
 
 pub(crate) async fn pack_arrival(store: &Store, folder: &str, received: &Received) -> Result<Arrival> {
@@ -167,13 +206,18 @@ async fn write(
     for _ in 0..RACES {
         let record = match (slot, &fresh) {
             (Slot::Record(record), _) if record.value.detail.fingerprint == fingerprint => Some(*record),
-            (Slot::Purged(tombstone), _) if tombstone.value.fingerprint == fingerprint => return Ok(()),
+            (Slot::Purged(mut tombstone), _) if tombstone.value.fingerprint == fingerprint => {
+                // This copy may have put its body in the bucket after the purge.
+                let in_bucket = contents.iter().any(|content| matches!(content, Content::Stored(_)));
+                let is_dealt_with = !in_bucket || store.purge_again(&mut tombstone).await?;
+                return if is_dealt_with { Ok(()) } else { Err(Fault::contended("the tombstone")) };
+            }
             (Slot::Empty, Some(fresh)) => {
                 let summary = Summary { id: id.as_str().into(), ..fresh.summary.clone() };
                 Some(Stamped::unwritten(Record { summary, detail: fresh.detail.clone() }))
             }
-            (_, Some(_)) => None,
-            (_, None) => {
+            (Slot::Record(_) | Slot::Purged(_), _) => None,
+            (Slot::Empty, None) => {
                 return Err(Fault::invalid(format!("the command is about the record {id}, which does not exist")));
             }
         };

@@ -15,18 +15,25 @@ use crate::store::Store;
 pub const MAX_AGE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub struct ConfigCache(Mutex<Option<Cached>>);
+pub struct ConfigCache {
+    cached: Mutex<Option<Cached>>,
+    is_whole: bool,
+}
 
 struct Cached {
     read_at: Time,
-    version: u32,
     config: Arc<Config>,
 }
 
 impl ConfigCache {
+    /// For whoever applies a policy, and so must know of former routes and sources too.
+    pub fn whole() -> ConfigCache {
+        ConfigCache { is_whole: true, ..ConfigCache::default() }
+    }
+
     pub async fn get(&self, store: &Store) -> Result<Arc<Config>> {
         let since = store.now() - MAX_AGE;
-        let mut cached = self.0.lock().await;
+        let mut cached = self.cached.lock().await;
         if let Some(fresh) = cached.as_ref().filter(|cached| cached.read_at > since) {
             return Ok(fresh.config.clone());
         }
@@ -35,10 +42,11 @@ impl ConfigCache {
         let passing = |fault: Fault| Fault::passing(fault.message);
         let stored = store.config().await.map_err(passing)?.value;
         let config = match cached.take() {
-            Some(old) if old.version == stored.version => old.config,
+            Some(old) if old.config.version == stored.version => old.config,
+            _ if self.is_whole => Arc::new(store.whole_config(&stored).await.map_err(passing)?),
             _ => Arc::new(stored.parse().map_err(passing)?),
         };
-        *cached = Some(Cached { read_at, version: stored.version, config: config.clone() });
+        *cached = Some(Cached { read_at, config: config.clone() });
         Ok(config)
     }
 }

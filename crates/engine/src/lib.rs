@@ -8,7 +8,7 @@
 mod access;
 pub mod capture;
 mod config_cache;
-mod decide;
+mod facts;
 pub mod fault;
 pub mod memory;
 pub mod metrics;

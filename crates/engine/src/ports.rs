@@ -96,6 +96,18 @@ pub enum Expect {
 pub struct Put {
     pub item: Item,
     pub expect: Expect,
+    /// Removes whatever is at the item's key, and writes nothing.
+    pub removes: bool,
+}
+
+impl Put {
+    pub fn new(item: Item, expect: Expect) -> Put {
+        Put { item, expect, removes: false }
+    }
+
+    pub fn removal(key: Key) -> Put {
+        Put { item: Item { key, ..Item::default() }, expect: Expect::Anything, removes: true }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -146,7 +158,8 @@ pub struct QueueInfo {
     pub hidden: usize,
     pub retention: Duration,
     pub visibility: Duration,
-    pub has_redrive_policy: bool,
+    /// The ARN that its redrive policy names.
+    pub dead_letter_queue: Option<String>,
 }
 
 #[async_trait]
@@ -160,6 +173,8 @@ pub trait Queues: Send + Sync {
     /// Whole seconds.
     async fn hide(&self, url: &str, receipt_handle: &str, length: Duration) -> Result<()>;
     async fn describe(&self, url: &str) -> Result<QueueInfo>;
+    /// The URL of each of the account's queues in the region.
+    async fn list(&self) -> Result<Vec<String>>;
 }
 
 #[async_trait]

@@ -1,6 +1,6 @@
 //! Runs a batch: each message on its own, and none acknowledged unless it was finished or durably set aside.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
@@ -131,17 +131,12 @@ pub async fn run_batch(stage: &dyn Stage, batch: &[Input], deadline: Time) -> Ba
     let oldest = own.map(|received| invocation.started.since(received.sent_at)).max().unwrap_or_default();
     invocation.metrics.add(Metric::OldestMessageAge, oldest.as_secs());
 
-    let waits = join_all(batch.iter().map(|input| run_one(stage, &invocation, input))).await;
-    let mut stopped_groups = HashSet::new();
-    let mut unfinished = Vec::new();
-    for (Input { received, .. }, wait) in batch.iter().zip(waits) {
-        // In a FIFO queue nothing may be deleted ahead of an earlier message of its group.
-        let group = received.sequence.as_ref().and(received.message.group.as_ref());
-        if wait.is_some() || group.is_some_and(|group| stopped_groups.contains(group)) {
-            stopped_groups.extend(group);
-            unfinished.push((received, wait.unwrap_or_default()));
-        }
+    let mut groups: BTreeMap<Result<&String, usize>, Vec<&Input>> = BTreeMap::new();
+    for (at, input) in batch.iter().enumerate() {
+        let fifo_group = input.received.sequence.as_ref().and(input.received.message.group.as_ref());
+        groups.entry(fifo_group.ok_or(at)).or_default().push(input);
     }
+    let unfinished = join_all(groups.values().map(|group| run_in_order(stage, &invocation, group))).await.concat();
     let retry = Retry::until(stage.ports().clock.clone(), deadline - Duration::from_millis(200));
     join_all(unfinished.iter().map(|(received, wait)| hide(stage.ports(), &retry, received, *wait))).await;
     let unfinished = unfinished.into_iter().map(|(received, _)| received.id.clone()).collect();
@@ -150,6 +145,20 @@ pub async fn run_batch(stage: &dyn Stage, batch: &[Input], deadline: Time) -> Ba
 
 fn is_own(stage: &dyn Stage, received: &Received) -> bool {
     same_queue(&received.queue_arn, stage.name().queue(&stage.ports().urls))
+}
+
+/// Gives those that must stay, each with its wait. In a FIFO group, none may pass one that stays.
+async fn run_in_order<'a>(
+    stage: &dyn Stage,
+    invocation: &Invocation,
+    group: &[&'a Input],
+) -> Vec<(&'a Received, Duration)> {
+    for (at, input) in group.iter().enumerate() {
+        if let Some(wait) = run_one(stage, invocation, input).await {
+            return group[at..].iter().map(|input| (&input.received, wait)).collect();
+        }
+    }
+    Vec::new()
 }
 
 /// How long the message must wait in its queue, if it is not finished.

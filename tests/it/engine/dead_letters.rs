@@ -2,41 +2,42 @@
 
 use std::time::Duration;
 
-use nixie_core::command::{Action, Pace, Resend};
+use nixie_core::command::{Action, Control, Pace, Resend};
 use nixie_core::content::Bytes;
 use nixie_core::job::JobState;
 use nixie_core::mark::{Internal, Ticket};
 use nixie_core::message::{Attribute, MAX_BYTES, Message, Received};
-use nixie_core::record::State;
+use nixie_core::record::{Refusal, State};
 use nixie_core::time::{DAY, MINUTE};
 use nixie_engine::capture::CaptureStage;
 use nixie_engine::memory::QueueSettings;
+use nixie_engine::operator::{Error, in_sending_order};
 use nixie_engine::poller::poll_once;
 use nixie_tests::faults::{Happens, with_fate};
-use nixie_tests::world::{World, job_at_rest, resend};
+use nixie_tests::world::{World, job_at_rest, resend, until};
 
-use super::{SECOND, noise};
+use super::{SECOND, noise, previews};
 
 const CATCH_ALL: &str = "[routes.all]\ntypes = [\"*\"]\nurl = \"http://service/\"\n";
 
 /// A consumer's queue and its dead-letter queue.
-struct Pair {
-    queue: String,
-    dead: String,
+pub struct Pair {
+    pub queue: String,
+    pub dead: String,
 }
 
 impl Pair {
-    fn new(world: &World, name: &str) -> Pair {
+    pub fn new(world: &World, name: &str) -> Pair {
         let create = |name: &str| world.stack.queues.create(name, QueueSettings::default());
         Pair { queue: create(name), dead: create(&format!("dead-{name}")) }
     }
 
-    async fn send(&self, world: &World, message: Message) {
+    pub async fn send(&self, world: &World, message: Message) {
         world.stack.ports.queues.send(&self.queue, &[message]).await.unwrap().remove(0).unwrap();
     }
 
     /// Does what a redrive policy does with everything on the queue, then has capture take it. Gives the ids.
-    async fn dead_letter(&self, world: &World) -> Vec<String> {
+    pub async fn dead_letter(&self, world: &World) -> Vec<String> {
         let queues = &world.stack.ports.queues;
         let mut ids = Vec::new();
         while let batch @ [_, ..] = &queues.receive(&self.queue, Duration::ZERO, None).await.unwrap()[..] {
@@ -52,12 +53,12 @@ impl Pair {
         ids
     }
 
-    async fn capture(&self, world: &World, message: Message) -> String {
+    pub async fn capture(&self, world: &World, message: Message) -> String {
         self.send(world, message).await;
         self.dead_letter(world).await.remove(0)
     }
 
-    fn messages(&self, world: &World) -> Vec<Message> {
+    pub fn messages(&self, world: &World) -> Vec<Message> {
         world.stack.queues.contents(&self.queue).into_iter().map(|received| received.message).collect()
     }
 }
@@ -73,8 +74,12 @@ pub fn ten_attributes() -> Message {
     message
 }
 
-fn in_group(body: &str, group: &str) -> Message {
+pub fn in_group(body: &str, group: &str) -> Message {
     Message { group: Some(group.into()), deduplication_id: Some(body.into()), ..Message::new(body) }
+}
+
+fn to(queue: &str) -> Action {
+    Action::Resend(Resend { to: Some(queue.into()), ..Resend::default() })
 }
 
 #[tokio::test(start_paused = true)]
@@ -139,7 +144,7 @@ async fn a_fifo_message_that_cannot_go_back_holds_the_rest_of_its_group_only() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn one_missing_queue_stalls_nothing_and_its_record_says_why_and_can_go_again() {
+async fn one_missing_queue_stalls_nothing_and_its_records_are_untouched_and_can_go_again() {
     let world = World::new("").await;
     let pairs = ["one", "two", "three"].map(|name| Pair::new(&world, name));
     let mut ids = Vec::new();
@@ -150,15 +155,14 @@ async fn one_missing_queue_stalls_nothing_and_its_record_says_why_and_can_go_aga
     let job = world.start_job("", resend(&[]), Pace::default()).await;
     let job = job_at_rest(&world.operator, &job, MINUTE).await;
     assert_eq!((job.state, job.succeeded, job.failed.total()), (JobState::Done, 20, 10));
-    let summary = world.record(&ids[1]).await.summary;
-    assert!(summary.state == State::Failed && summary.reason.starts_with("Not returned: cannot look at the queue two"));
+    assert!(job.failed.examples()[0].reason.starts_with("cannot look at the queue two"));
+    assert_eq!(world.record(&ids[1]).await.summary.version, 1);
 
-    let to = |queue: &str| Action::Resend(Resend { to: Some(queue.into()), ..Resend::default() });
     assert!(
         world.act(&ids[1], to("nixie-resend")).await.unwrap_err().to_string().contains("one of nixie's own queues")
     );
-    let elsewhere = world.act(&ids[1], to("arn:aws:sqs:elsewhere:000000000000:one")).await.unwrap();
-    assert!(elsewhere.summary.reason.contains("in another region"));
+    let elsewhere = world.act(&ids[1], to("arn:aws:sqs:elsewhere:000000000000:one")).await.unwrap_err();
+    assert!(elsewhere.to_string().contains("in another region"));
     assert_eq!(world.act(&ids[1], to("one")).await.unwrap().summary.state, State::Returned);
     assert_eq!(pairs[0].messages(&world).len(), 11);
 }
@@ -213,4 +217,70 @@ async fn an_import_that_is_cut_off_twice_still_ends_with_each_message_once() {
     assert_eq!((records.len(), world.stack.queues.contents(&pair.dead).len()), (5000, 0));
     let refusal = world.act(&records[0].id, resend(&[])).await.unwrap_err().to_string();
     assert!(refusal.starts_with("it does not say which queue it came from; name a queue with --to"), "{refusal}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_named_queue_is_checked_first_and_a_job_pauses_if_it_goes_and_no_reason_is_lost() {
+    let world = World::new("").await;
+    let pair = Pair::new(&world, "orders");
+    for n in 0..60 {
+        pair.send(&world, Message::new(n.to_string())).await;
+    }
+    pair.dead_letter(&world).await;
+    assert!(previews(&world, "", to("other")).await.iter().all(|it| matches!(it.outcome, Err(Refusal::Queue(_)))));
+    let targets = in_sending_order(&world.list("").await);
+    let refused = world.operator.start_job(&targets, to("other"), "", Pace::default(), "").await;
+    assert!(matches!(refused, Err(Error::Refused(Refusal::Queue(_)))), "{refused:?}");
+
+    let other = world.stack.queues.create("other", QueueSettings::default());
+    let id = world.start_job("", to("other"), Pace { rate: 5.0, canaries: 0 }).await;
+    until("some are back", MINUTE, async || (world.stack.queues.contents(&other).len() >= 10).then_some(())).await;
+    world.stack.queues.remove(&other);
+    let job = job_at_rest(&world.operator, &id, MINUTE).await;
+    assert!(job.state == JobState::Paused && job.why.contains("queue other") && job.not_reached() > 30, "{job:?}");
+    let open = world.list("").await;
+    assert!(open.iter().all(|summary| summary.reason.starts_with("The consumer of orders")));
+    assert_eq!(open.iter().filter(|summary| summary.not_returned.is_some()).count(), job.failed.total());
+
+    world.stack.queues.create("other", QueueSettings::default());
+    world.operator.control_job(&id, Control::Resume, "").await.unwrap();
+    let done = job_at_rest(&world.operator, &id, MINUTE).await;
+    assert_eq!((done.state, done.succeeded + job.failed.total()), (JobState::Done, 60));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pointer_inside_an_envelope_is_not_edited() {
+    let world = World::new("").await;
+    let envelope = r#"{"Type":"Notification","TopicArn":"t","Message":"{\"s3BucketName\":\"b\",\"s3Key\":\"k\"}"}"#;
+    let id = Pair::new(&world, "orders").capture(&world, Message::new(envelope)).await;
+    assert!(world.act(&id, resend(&[("$.s3Key", "x")])).await.unwrap_err().to_string().contains("points at a payload"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_live_queue_is_not_imported_by_mistake() {
+    let world = World::new("").await;
+    for (name, dead_letter_queue) in [("orders", Some("orders-dlq")), ("orders-dlq", Some("parked")), ("parked", None)]
+    {
+        world.stack.queues.create(name, QueueSettings { dead_letter_queue, ..QueueSettings::default() });
+    }
+    let objections = async |queue| world.operator.objections_to_import(queue, None).await.unwrap();
+    assert!(objections("orders").await[0].ends_with("did you mean orders-dlq?"));
+    assert!(objections("orders-dlq").await.is_empty() && objections("parked").await.is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_queue_has_one_name_and_keeps_its_policy_when_its_source_is_removed() {
+    let world = World::new("").await;
+    let pair = Pair::new(&world, "orders");
+    let early = pair.capture(&world, Message::new("{}")).await;
+    world.configure("[sources.sales]\nqueue = 'dead-orders'\nedit = 'none'\nrequire_reason = true").await;
+    pair.capture(&world, Message::new("{}")).await;
+    until("both have its name", MINUTE * 2, async || (world.list("source:sales").await.len() == 2).then_some(())).await;
+
+    for later in ["", "retention = '1y'"] {
+        world.configure(later).await;
+        assert!(world.act(&early, resend(&[("$.a", "1")])).await.unwrap_err().to_string().contains("allows no edits"));
+        let archive = world.operator.act((&world.record(&early).await.summary).into(), Action::Archive, "").await;
+        assert_eq!(archive, Err(Refusal::ReasonRequired.into()));
+    }
 }

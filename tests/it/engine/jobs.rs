@@ -118,7 +118,10 @@ async fn the_selection_is_frozen_and_doubtful_records_are_skipped_and_counted() 
     world.service.script(|request| answer(if request.text().contains("good") { 200 } else { 504 }, ""));
     world.fail("doubtful", r#"{"unit":"bad"}"#).await;
     let reviewed = in_sending_order(&world.list("").await);
-    world.act("T-2", Action::Note).await.unwrap();
+    world.act("T-1", Action::Note).await.unwrap();
+    for change in [Action::Archive, Action::Restore] {
+        world.act("T-2", change).await.unwrap();
+    }
     world.fail("newer", r#"{"unit":"bad"}"#).await;
 
     let config = world.operator.config().await.unwrap().into();

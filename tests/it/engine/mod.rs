@@ -8,6 +8,8 @@ mod credentials;
 pub mod dead_letters;
 mod jobs;
 mod ledger;
+mod leftovers;
+pub mod lines;
 mod lists;
 mod outages;
 mod outcomes;
@@ -16,7 +18,10 @@ mod steps;
 
 use std::time::Duration;
 
+use futures::TryStreamExt;
+use nixie_core::command::Action;
 use nixie_core::record::HistoryKind;
+use nixie_engine::operator::{Preview, in_sending_order};
 use nixie_tests::service::answer;
 use nixie_tests::world::{ROUTE, World};
 
@@ -36,6 +41,11 @@ async fn rejecting_world(settings: &str) -> World {
 
 async fn kinds(world: &World, id: &str) -> Vec<HistoryKind> {
     world.operator.dossier(id).await.unwrap().history.iter().map(|entry| entry.kind).collect()
+}
+
+async fn previews(world: &World, query: &str, action: Action) -> Vec<Preview> {
+    let (config, targets) = (world.operator.config().await.unwrap(), in_sending_order(&world.list(query).await));
+    world.operator.preview(config.into(), targets, action, "a reason").try_collect().await.unwrap()
 }
 
 /// Sends `count` messages of the type, with ids and JSON bodies made from their numbers. Gives the bodies, sorted.

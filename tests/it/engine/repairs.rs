@@ -118,7 +118,7 @@ async fn the_history_has_every_attempt_revision_and_action() {
     let replies = [0, 5].map(|at| history[at].calls.last_reply().unwrap().text().into_owned());
     assert_eq!(replies, ["Number 7 is taken", "Stored"]);
     let mut acts = history[1..5].iter().map(|entry| entry.act.as_ref().unwrap());
-    assert!(acts.all(|act| (&*act.principal, act.short_name(), &*act.reason) == ("MEMORY", "operator", "a reason")));
+    assert!(acts.all(|act| (&*act.who(), &*act.reason) == ("MEMORY (operator)", "a reason")));
     let revision = history[4].revision.as_ref().unwrap();
     assert_eq!(revision.fields, [FieldChange { field: "number".into(), before: "7".into(), after: "8".into() }]);
     assert_eq!((&*revision.diff[0].removed, &*revision.diff[0].added), ("7", "8"));
@@ -154,4 +154,39 @@ async fn retention_removes_closed_records_whole_and_never_an_open_or_restored_on
     for id in ["opened", "undone"] {
         assert!(world.operator.dossier(id).await.unwrap().body.starts_with(id));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resend_whose_body_is_missing_fails_and_says_so() {
+    let world = rejecting_world("").await;
+    let stored = world.fail("m", &noise(50_000)).await.detail.body;
+    world.stack.blobs.0.lock().remove(&stored.key.unwrap());
+    let summary = world.act("m", resend(&[])).await.unwrap().summary;
+    assert!(summary.state == State::Failed && summary.reason.contains("is missing"), "{summary:?}");
+    assert_eq!((world.service.count(), world.operator.quarantine_keys(None).await.unwrap().len()), (1, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn renaming_a_route_fails_no_message_that_it_had_not_taken() {
+    let world = rejecting_world("").await;
+    world.fail("resent", "a").await;
+    world.service.always(nixie_tests::service::Answer::unreachable());
+    world.send("T", "new", "b").await;
+    world.act("resent", resend(&[])).await.unwrap();
+    for id in ["resent", "new"] {
+        world.reaches(id, State::Waiting).await;
+    }
+    world.service.always(answer(200, ""));
+    world.configure(&ROUTE.replace("routes.main", "routes.renamed")).await;
+    for id in ["resent", "new"] {
+        assert_eq!(world.reaches(id, State::Resolved).await.summary.route.as_deref(), Some("renamed"));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_note_does_not_spoil_a_colleagues_edit() {
+    let world = rejecting_world(NUMBER).await;
+    let seen = Target::from(&world.fail("m", "<a n='7'/>").await.summary);
+    world.act("m", Action::Note).await.unwrap();
+    assert_eq!(world.operator.act(seen, resend(&[("number", "8")]), "").await, Ok(()));
 }

@@ -40,7 +40,7 @@ fn item(partition: &str, sort: &str, data: String) -> Item {
 }
 
 async fn put(world: &World, items: impl IntoIterator<Item = Item>) {
-    let puts: Vec<_> = items.into_iter().map(|item| Put { item, expect: Expect::Anything }).collect();
+    let puts: Vec<_> = items.into_iter().map(|item| Put::new(item, Expect::Anything)).collect();
     assert!(world.stack.table.put(&puts).await.unwrap());
 }
 

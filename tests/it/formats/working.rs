@@ -89,7 +89,7 @@ async fn each_small_item_is_found_under_its_key() {
     assert!(store.receipt("c-1").await.unwrap().unwrap().refusal.is_some());
     assert_eq!(store.linked_record("6f1c").await.unwrap().unwrap(), "m-1");
     assert_eq!(store.log(10).await.unwrap()[0].what, "paused route main");
-    assert_eq!(store.config_version(1).await.unwrap().unwrap().act.short_name(), "operator");
+    assert_eq!(store.config_version(1).await.unwrap().unwrap().act.name.rsplit('/').next(), Some("operator"));
     assert!(matches!(store.slot("m-1").await.unwrap(), Slot::Purged(_)));
     let problems = store.access_report(StageName::Send, "k-1").await.unwrap().unwrap();
     assert_eq!(problems, ["cannot read the secret nixie/login"]);

@@ -26,14 +26,14 @@ fn store(world: &World) -> Store {
 /// The sweep's purge of `m`, at a moment of the test's choosing.
 async fn purge(world: &World) {
     let store = store(world);
-    let tombstone = store.bury(store.record("m").await.unwrap().unwrap()).await.unwrap().unwrap();
+    let tombstone = store.bury(&[store.record("m").await.unwrap().unwrap()]).await.unwrap().remove(0);
     store.clear_away(tombstone).await.unwrap();
 }
 
 /// The same purge, when it has removed only one history entry so far.
 async fn begin_purge(world: &World, version: u32) {
     let store = store(world);
-    store.bury(store.record("m").await.unwrap().unwrap()).await.unwrap().unwrap();
+    store.bury(&[store.record("m").await.unwrap().unwrap()]).await.unwrap().remove(0);
     world.stack.table.delete(&keys::history("m", version)).await.unwrap();
 }
 
@@ -206,7 +206,7 @@ async fn after_a_purge_an_entry_that_was_never_closed_still_stops_a_repeat() {
     world.reaches("m", State::Waiting).await;
     world.operator.pause_route("chain", "").await.unwrap();
     // As if the record had come from a copy that lost its claim to a wrong clock.
-    world.stack.table.put(&[Put { item: open, expect: Expect::Anything }]).await.unwrap();
+    world.stack.table.put(&[Put::new(open, Expect::Anything)]).await.unwrap();
     world.act("m", Action::Archive).await.unwrap();
     world.operator.resume_route("chain", "").await.unwrap();
     world.pass(MINUTE * 3).await;

@@ -4,6 +4,7 @@ mod bulk;
 mod crashes;
 mod operations;
 mod shared;
+mod slips;
 mod sources;
 
 use nixie_core::message::Message;

@@ -73,7 +73,7 @@ async fn a_running_job_is_paused_and_resumed() {
     desk.press("a r y").await;
     desk.until("→ running").await;
     desk.press("p").await;
-    desk.until("Paused by operator").await;
+    desk.until("Paused by MEMORY (operator)").await;
     desk.press("p y").await;
     desk.until("The job is done: 30 delivered").await;
 }

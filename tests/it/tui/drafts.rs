@@ -33,7 +33,9 @@ async fn a_draft_survives_a_conflict() {
     let world = one_failure(BODY).await;
     let mut desk = Desk::at(&world.operator).await;
     draft(&mut desk).await;
-    world.act("m", Action::Note).await.unwrap();
+    for change in [Action::Archive, Action::Restore] {
+        world.act("m", change).await.unwrap();
+    }
     desk.until("Someone has just changed this record").await;
     desk.press("Enter").await;
     desk.until("Your draft is kept").await;

@@ -6,6 +6,7 @@ mod drafts;
 mod list;
 mod repair;
 mod screens;
+mod slips;
 #[cfg(unix)]
 mod terminal;
 mod untrusted;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use nixie_core::command::Action;
 use nixie_core::format::decode;
 use nixie_core::ledger::{Entry, Phase};
-use nixie_core::record::{HistoryEntry, Record};
+use nixie_core::record::{HistoryEntry, Record, Summary};
 use nixie_core::time::Time;
 use nixie_engine::operator;
 use nixie_engine::ports::Put;
@@ -72,6 +72,7 @@ impl Life {
 
 /// What a person asked for. Its reason is its place in the journal, which is how the history is matched to it.
 pub struct Order {
+    pub tick: Tick,
     pub principal: String,
     pub action: Action,
     pub targets: BTreeMap<String, u32>,
@@ -169,10 +170,16 @@ impl Journal {
 
     fn recorded(&mut self, tick: Tick, record: Record, entry: Option<HistoryEntry>) {
         let life = self.living.get(record.id()).copied();
-        let latest = life.and_then(|life| self.lives[life].versions.last());
-        let (version, known) = (record.summary.version, latest.map_or(0, |latest| latest.record.summary.version));
-        // A write that is sent again, or that only moves the due time, makes no version.
-        if latest.is_some_and(|latest| latest.record.summary == record.summary) {
+        let latest =
+            life.and_then(|life| self.lives[life].versions.last_mut()).map(|latest| &mut latest.record.summary);
+        let (version, known) = (record.summary.version, latest.as_ref().map_or(0, |latest| latest.version));
+        // A write that is sent again, or that only moves the due time or renames the source, makes no version.
+        let same =
+            |latest: &&mut Summary| **latest == Summary { source: latest.source.clone(), ..record.summary.clone() };
+        if let Some(latest) = latest.filter(same) {
+            if std::mem::replace(&mut latest.source, record.summary.source.clone()) != record.summary.source {
+                self.reach(Reached::SourceRenamed);
+            }
             return;
         }
         let Some(entry) = entry.filter(|entry| entry.version == version && version == known + 1) else {

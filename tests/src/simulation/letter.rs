@@ -39,10 +39,14 @@ pub struct Letter {
     /// The service rejects it until a person changes its record number.
     pub taken: bool,
     pub padding: usize,
+    /// For a dead letter: it is in the one group of the FIFO queue.
+    pub in_line: bool,
     /// It declares ISO-8859-1.
     pub latin: bool,
     /// Send has told capture that the service accepted it.
     pub reported_delivered: bool,
+    /// The same, in a mark that carries no message and so makes no record.
+    pub reported_bare: bool,
 }
 
 impl Letter {
@@ -68,7 +72,7 @@ impl Letter {
     pub fn body(&self) -> String {
         let number = self.number;
         match self.kind {
-            Kind::Built => format!(r#"{{"letter":{number},"record":0}}"#),
+            Kind::Built => format!(r#"{{"letter":{number},"record":0,"padding":{}}}"#, self.padding),
             Kind::Forged(id) => format!(r#"{{"format":1,"record":"m{id}","generation":1000,"letter":{number}}}"#),
             Kind::Unreadable => format!(r#"{{"format":2,"command":"FromTheFuture","letter":{number}}}"#),
             _ => self.document(0, 0),
@@ -79,12 +83,20 @@ impl Letter {
         fingerprint(self.message_type(), &self.body())
     }
 
+    /// Whether the text holds part of its body, or of a reply to it.
+    pub fn is_quoted_in(&self, text: &str) -> bool {
+        let number = self.number;
+        [format!("letter='{number}'"), format!("letter\\\":{number},"), quoted(number)]
+            .iter()
+            .any(|it| text.contains(it))
+    }
+
     /// What is posted. It is spelled as no XML printer would, so that only an exact edit keeps the rest.
     pub fn document(&self, record: usize, template: usize) -> String {
         let (number, padding) = (self.number, "x".repeat(self.padding));
         let declaration = if self.latin { LATIN_DECLARATION } else { "" };
         match self.kind {
-            Kind::Built => format!("<m letter='{number}' record='{record}' template='{template}'/>"),
+            Kind::Built => format!("<m letter='{number}' record='{record}' template='{template}'>{padding}</m>"),
             _ => format!(
                 "{declaration}<m letter='{number}'  record='{record}'>\r\n<!-- Växjö --><e></e>&#x41;{padding}</m >"
             ),
@@ -95,4 +107,9 @@ impl Letter {
 /// The value of one of a document's attributes.
 pub fn number_in(document: &str, attribute: &str) -> Option<usize> {
     document.split_once(attribute)?.1.strip_prefix("='")?.split_once('\'')?.0.parse().ok()
+}
+
+/// How the service's complaints quote a letter.
+pub fn quoted(number: usize) -> String {
+    format!("(patient {number})")
 }

@@ -12,7 +12,7 @@ use nixie_engine::ports::{Http, NoReply};
 use parking_lot::Mutex;
 
 use super::journal::{Answer, Post};
-use super::letter::{LATIN_DECLARATION, Operation, number_in};
+use super::letter::{LATIN_DECLARATION, Operation, number_in, quoted};
 use super::report::{Breach, Reached};
 use super::routes::{SECRET, operation};
 use super::weather::{MILLISECOND, SECOND};
@@ -134,7 +134,7 @@ impl Wire {
     fn take(&self, request: &Request, outage: Option<u16>) -> (Fate, usize) {
         let (scene, now, body) = (&self.scene, self.scene.now(), parsed(&request.body));
         let operation = request.url.rsplit('/').next().and_then(operation).filter(|_| request.method != "HEAD");
-        let Some(operation) = operation else { return (Fate::Status(outage.unwrap_or(200)), 0) };
+        let Some(operation) = operation else { return (Fate::Status(outage.unwrap_or(200)), usize::MAX) };
         let mut journal = scene.journal();
         let Some(number) = number_in(&body, "letter") else {
             journal.breaches.push((Breach::Corrupted, format!("the service received {body}")));
@@ -215,7 +215,7 @@ impl Wire {
             }
             // The last two characters are ones that SQS refuses.
             None if chance.hits(0.2) => "No \u{1}\u{ffff}".into(),
-            None => r#"{"message":"No"}"#.into(),
+            None => format!(r#"{{"message":"No {}"}}"#, quoted(number)),
         };
         let body: String = match fate {
             Fate::Status(200) => format!(r#"{{"case":"c{number}","errors":[],"error":null}}"#),

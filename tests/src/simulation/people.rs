@@ -45,7 +45,7 @@ impl Person {
     async fn round(&self) -> Result<()> {
         let chance = &self.scene.chance;
         match chance.below(20) {
-            0 => self.import().await,
+            0 | 19 => self.import().await,
             1 => self.empty_quarantine().await,
             2 => self.switch_route().await,
             3 | 4 => self.steer_job(None).await,
@@ -68,35 +68,39 @@ impl Person {
     async fn act_on(&self, summary: &Summary) {
         let chance = &self.scene.chance;
         self.scene.pause(MILLISECOND * 100, SECOND * 10).await;
-        let action = match chance.below(12) {
-            0 => Action::Note,
+        let action = match chance.below(14) {
+            0 | 12 => Action::Note,
+            13 => Action::Edit(self.options(0.3)),
             1 => Action::Archive,
             2..=6 if summary.doubtful => match self.ask_the_partner(summary).await {
                 Some(delivered) => Action::Confirm { delivered },
                 None => return,
             },
             _ if summary.state == State::Archived => Action::Restore,
-            _ => self.resend(if summary.doubtful { 0.6 } else { 0.03 }),
+            _ => Action::Resend(self.options(if summary.doubtful { 0.6 } else { 0.03 })),
         };
         let (target, place) = (Target::from(summary), self.note(&action, &[summary.into()], false));
         let answer = self.operator.act(target, action, &place.to_string()).await;
         match &answer {
             Err(Error::Refused(Refusal::Changed { .. })) => self.scene.reach(Reached::RefusedAsChanged),
             Err(Error::Refused(Refusal::Doubtful)) => self.scene.reach(Reached::RefusedAsDoubtful),
+            Err(Error::Refused(Refusal::OutOfOrder { .. })) => self.scene.reach(Reached::RefusedAsOutOfOrder),
             _ => {}
         }
         self.scene.journal().orders[place].answer = Some(answer);
     }
 
     /// The new record number is one more than the order's place, so that a body shows who asked for it.
-    fn resend(&self, may_duplicate: f64) -> Action {
+    fn options(&self, may_duplicate: f64) -> Resend {
         let (chance, number) = (&self.scene.chance, self.scene.journal().orders.len() + 1);
         let set = chance.hits(0.6).then(|| Setting::field("record", &number.to_string()));
-        Action::Resend(Resend {
+        Resend {
             set: set.into_iter().collect(),
+            from_original: chance.hits(0.1),
             may_duplicate: chance.hits(may_duplicate),
+            out_of_order: chance.hits(0.1),
             ..Resend::default()
-        })
+        }
     }
 
     /// Whether the doubted call landed.
@@ -110,9 +114,10 @@ impl Person {
 
     fn note(&self, action: &Action, targets: &[Target], is_job: bool) -> usize {
         let targets = targets.iter().map(|target| (target.id.clone(), target.version)).collect();
-        let orders = &mut self.scene.journal().orders;
-        orders.push(Order { principal: self.principal.clone(), action: action.clone(), targets, is_job, answer: None });
-        orders.len() - 1
+        let (mut journal, principal, action) = (self.scene.journal(), self.principal.clone(), action.clone());
+        let tick = journal.tick(self.scene.now(), "order");
+        journal.orders.push(Order { tick, principal, action, targets, is_job, answer: None });
+        journal.orders.len() - 1
     }
 
     async fn start_job(&self) -> Result<()> {
@@ -123,7 +128,7 @@ impl Person {
         if targets.is_empty() {
             return Ok(());
         }
-        let action = if archives { Action::Archive } else { self.resend(0.3) };
+        let action = if archives { Action::Archive } else { Action::Resend(self.options(0.3)) };
         let pace = Pace { rate: chance.pick(&[2.0, 50.0]), canaries: chance.pick(&[0, 1, 3]) };
         let place = self.note(&action, &targets, true);
         let job = self.operator.start_job(&targets, action, query, pace, &place.to_string()).await;
@@ -147,7 +152,12 @@ impl Person {
     }
 
     pub async fn import(&self) -> Result<()> {
-        self.operator.import(&self.scene.imported, None, "import", &|_| {}).await.map(drop)
+        for queue in [&self.scene.ordered, &self.scene.imported] {
+            if !self.scene.stack.queues.contents(queue).is_empty() {
+                self.operator.import(queue, None, "import", &|_| {}).await?;
+            }
+        }
+        Ok(())
     }
 
     /// What this version cannot read is refused, and stays there.

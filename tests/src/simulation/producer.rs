@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use nixie_core::content::INLINE_BYTES;
 use nixie_core::mark::{Internal, Ticket};
 use nixie_core::message::{ID_ATTRIBUTE, Message, TYPE_ATTRIBUTE};
 use nixie_core::time::{DAY, MINUTE};
 use nixie_engine::ports::Queues;
-use nixie_engine::store::INLINE_BYTES;
 
 use super::letter::{Kind, Letter};
 use super::report::Reached;
@@ -33,7 +33,9 @@ fn write(scene: &Scene, first: usize) -> Letter {
     let (chance, mut journal) = (&scene.chance, scene.journal());
     let number = journal.letters.len();
     let recent = first + chance.below(number - first + 1);
+    let extends_a_line = journal.letters.last().is_some_and(|last| last.in_line) && chance.hits(0.6);
     let kind = match chance.below(100) {
+        _ if extends_a_line => Kind::DeadLetter,
         0..33 => Kind::Plain,
         33..50 => Kind::Keyed,
         50..73 => Kind::Chain,
@@ -49,13 +51,15 @@ fn write(scene: &Scene, first: usize) -> Letter {
         id: None,
         taken: chance.hits(scene.weather.taken),
         padding: 0,
+        in_line: kind == Kind::DeadLetter && (extends_a_line || chance.hits(0.4)),
         latin: chance.hits(0.1),
         reported_delivered: false,
+        reported_bare: false,
     };
     if !letter.message_type().is_empty() && chance.hits(0.7) {
         letter.id = Some(format!("m{}", if chance.hits(0.06) { recent } else { number }));
     }
-    if chance.hits(0.01) {
+    if chance.hits(if kind == Kind::Built { 0.05 } else { 0.01 }) {
         letter.padding = INLINE_BYTES;
     }
     journal.by_fingerprint.insert(letter.fingerprint(), number);
@@ -70,11 +74,15 @@ async fn send(scene: &Scene, letter: &Letter) {
         message = message.with(ID_ATTRIBUTE, id);
     }
     let url = match letter.kind {
+        Kind::DeadLetter if letter.in_line => &scene.ordered,
         Kind::DeadLetter => scene.chance.pick(&[&scene.attached, &scene.imported]),
         Kind::Unreadable => scene.chance.pick(&[&urls.send, &urls.capture, &urls.resend]),
         _ => &urls.send,
     };
     message = match letter.kind {
+        Kind::DeadLetter if letter.in_line => {
+            Message { group: Some("g".into()), deduplication_id: Some(letter.number.to_string()), ..message }
+        }
         Kind::DeadLetter => message,
         Kind::Forged(_) | Kind::Unreadable => message.with(Ticket::ATTRIBUTE, "1"),
         _ => message.with(TYPE_ATTRIBUTE, letter.message_type()),

@@ -26,6 +26,8 @@ states! {
     Imported, Purged, Quarantined, QuarantinedForAge, RefusedAsChanged, RefusedAsDoubtful, JobDone, JobPausedItself,
     JobCancelled, JobRestartedBySweep, SharedTransactionApplied, SharedTransactionRefused,
     RefusalInSuccess, UnreadableSuccess, GatewayAfterApplying, KeyStillRunning, KeyGivenUp, LatinBody, RejectionAskedAgain,
+    EditedUnsent, BackToOriginal, ActedPastANote, RefusedAsOutOfOrder, ReturnedInOrder, ReturnedOutOfOrder, SourceRenamed,
+    LargeDocumentDelivered, JobForgot, ClosedByCapture,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,6 +46,9 @@ pub enum Breach {
     Untrue,
     /// The history lacks an action, or holds one that nobody took.
     Unaccounted,
+    /// A FIFO dead letter passed an open one of its group, by nobody's choice.
+    Reordered,
+    /// A credential was stored, or part of a message outlived its record or its delivery.
     Leaked,
     Panicked,
 }

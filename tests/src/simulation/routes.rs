@@ -27,6 +27,7 @@ struct Route {
 pub struct Routes {
     routes: [Route; 4],
     retention: &'static str,
+    sources_renamed: bool,
 }
 
 impl Routes {
@@ -54,12 +55,14 @@ impl Routes {
                 route("chain", chance.hits(0.3)),
                 route("built", chance.hits(0.3)),
             ],
+            sources_renamed: false,
             retention: chance.pick(&["", "", "retention = \"1m\"", "retention = \"2d\""]),
         }
     }
 
     /// Gives the message type whose route changed.
     pub fn change(&mut self, chance: &Chance) -> &'static str {
+        self.sources_renamed ^= chance.hits(0.1);
         let route = &mut self.routes[chance.below(4)];
         match chance.below(8) {
             _ if route.removed => route.removed = false,
@@ -86,7 +89,9 @@ impl Routes {
             writeln!(text, "[{name}]\ntypes = [\"{message_type}\"]\nidempotent = {idempotent}\n{settings}\n{FIELDS}")
                 .unwrap();
             if *message_type == "built" {
-                let template = format!("<m letter='{{{{ letter }}}}' record='{{{{ record }}}}' template='{variant}'/>");
+                let template = format!(
+                    "<m letter='{{{{ letter }}}}' record='{{{{ record }}}}' template='{variant}'>{{{{ 'x' * padding }}}}</m>"
+                );
                 writeln!(text, "content_type = \"text/xml\"\ntemplate = \"{template}\"").unwrap();
             }
             if *message_type != "chain" {
@@ -102,8 +107,9 @@ impl Routes {
                 writeln!(text, "[[{name}.steps]]\nname = \"{step}\"\nurl = \"{base}/{address}\"\n{more}").unwrap();
             }
         }
-        for source in ["attached", "imported"] {
-            writeln!(text, "[sources.{source}]\nreturn_to = \"orders\"\n{FIELDS}").unwrap();
+        for (queue, home) in [("attached", "orders"), ("imported", "orders"), ("ordered.fifo", "orders.fifo")] {
+            let name = format!("{}{}", &queue[..7], if self.sources_renamed { "-2" } else { "" });
+            writeln!(text, "[sources.{name}]\nqueue = \"{queue}\"\nreturn_to = \"{home}\"\n{FIELDS}").unwrap();
         }
         text
     }

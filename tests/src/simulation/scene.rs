@@ -25,10 +25,11 @@ pub struct Scene {
     pub partner: Partner,
     pub chance: Chance,
     pub weather: Weather,
-    /// Other people's queues: two of dead letters, and the one that those go back to.
+    /// Other people's queues: three of dead letters, of which `ordered` is FIFO, and the two that those go back to.
     pub attached: String,
     pub imported: String,
-    pub orders: String,
+    pub ordered: String,
+    pub homes: [String; 2],
     journal: Mutex<Journal>,
     spell: Mutex<Spell>,
     trace: bool,
@@ -51,7 +52,8 @@ impl Scene {
         Arc::new(Scene {
             attached: stack.queues.create("attached", QueueSettings::default()),
             imported: stack.queues.create("imported", lasting),
-            orders: stack.queues.create("orders", lasting),
+            ordered: stack.queues.create("ordered.fifo", lasting),
+            homes: ["orders", "orders.fifo"].map(|name| stack.queues.create(name, lasting)),
             partner: Partner::new(&stack),
             weather: Weather::choose(&chance),
             index: LaggingIndex::default(),

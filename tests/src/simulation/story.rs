@@ -160,16 +160,20 @@ impl Story {
             }
         }
         let person = Person::new(&scene, "cy");
-        if !scene.stack.queues.contents(&scene.imported).is_empty() {
-            person.import().await.ok();
-        }
+        person.import().await.ok();
         person.empty_quarantine().await.ok();
         self.settle().await;
         // The last stray copies and repeats arrive, and then everything that can expire does.
+        self.pass(scene.now() + MINUTE).await;
+        sleep(DAY * 16).await;
         for _ in 0..2 {
-            self.pass(scene.now() + MINUTE).await;
-            sleep(DAY * 16).await;
+            self.sweeper.sweep().await;
+            sleep(MINUTE * 2).await;
         }
+        // Before the TTL has removed what should never have waited for it.
+        check::leftovers(&scene);
+        self.expire();
+        sleep(DAY * 16).await;
         let before = scene.stack.table.items().len();
         self.expire();
         (scene.stack.table.items().len()..before).for_each(|_| scene.reach(Reached::ItemExpired));

@@ -66,6 +66,7 @@ impl App {
             (Overlay::Form(_), Command::Enter) => self.enter_in_form(),
             (Overlay::Form(_), Command::EditWhole) => self.open_editor(),
             (Overlay::Form(_), Command::StartAgain) => self.start_again(),
+            (Overlay::Form(form), Command::FromOriginal) => form.switch_start(),
             (Overlay::Form(_), Command::Back) => self.close_form(),
             (_, Command::EditOutside) => self.edit_outside(),
             (Overlay::Confirm(confirm), Command::Cycle(step)) => confirm.cycle(step),
@@ -73,6 +74,14 @@ impl App {
                 _ = confirm.answer().map(|it| next_reason(&mut it.input))
             }
             (Overlay::Confirm(confirm), Command::Enter) if confirm.is_on_verb() => self.accept(),
+            (Overlay::Confirm(confirm), Command::FromOriginal) => {
+                confirm.switch_start();
+                self.preview();
+            }
+            (Overlay::Confirm(confirm), Command::Insist) => {
+                confirm.insist();
+                self.preview();
+            }
             (Overlay::Confirm(_), Command::Accept) => self.accept(),
             (_, Command::Enter | Command::Back) => match (self.overlays.pop(), command) {
                 (Some(Overlay::Menu(menu)), Command::Enter) => self.choose(menu),

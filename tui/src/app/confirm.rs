@@ -1,20 +1,15 @@
 //! The question before anything is changed, with a preview of what would happen.
 
-use std::collections::BTreeSet;
-
-use nixie_core::command::Action;
-use nixie_core::document::Change;
-use nixie_core::job::Tally;
-use nixie_core::message::queue_name;
+use nixie_core::command::{Action, Resend};
+use nixie_core::record::Refusal;
 use nixie_engine::operator::Preview;
 
 use super::event::{Deed, Request, Ticket};
 use super::input::Input;
 use super::selection::Selection;
 use super::{App, Overlay, Tab, Tone, cycled, words};
+use crate::present::{Forecast, SAMPLE};
 
-/// A preview reads each record, so a large job is judged by its start. Its canaries guard the rest.
-const PREVIEWED: usize = 500;
 /// To archive this many, the person types the word.
 const LARGE_PURGE: usize = 100;
 pub const PURGE_WORD: &str = "archive";
@@ -33,15 +28,6 @@ pub struct Answer {
     pub required: bool,
 }
 
-#[derive(Default)]
-pub struct Forecast {
-    pub checked: usize,
-    pub skipped: Tally,
-    pub queues: BTreeSet<String>,
-    /// The first record that would be edited, and how.
-    pub example: Option<(String, Vec<Change>)>,
-}
-
 pub struct Confirm {
     pub title: String,
     pub explanation: Vec<String>,
@@ -53,6 +39,10 @@ pub struct Confirm {
     pub focus: usize,
     awaited: Option<Ticket>,
     pub forecast: Option<Result<Forecast, String>>,
+    /// It is one record that may hold an earlier edit, which only the preview can show.
+    must_see_preview: bool,
+    /// The person has said yes ahead of the preview. That counts if it turns out to hold nothing to think about.
+    is_accepted: bool,
 }
 
 impl Confirm {
@@ -67,6 +57,8 @@ impl Confirm {
             focus: 0,
             awaited: None,
             forecast: None,
+            must_see_preview: false,
+            is_accepted: false,
         }
     }
 
@@ -85,9 +77,41 @@ impl Confirm {
         self.focus > self.answers.len()
     }
 
-    /// The preview was for each record's own queue, so it no longer applies.
+    pub fn resend(&self) -> Option<&Resend> {
+        self.deed.as_ref()?.action()?.0.resend()
+    }
+
+    /// The preview was for another queue, so it no longer applies.
     pub fn is_redirected(&self) -> bool {
-        self.text(Question::ReturnTo).is_some()
+        self.resend().is_some_and(|resend| resend.to != self.text(Question::ReturnTo))
+    }
+
+    pub fn is_from_original(&self) -> bool {
+        self.resend().is_some_and(|resend| resend.from_original)
+    }
+
+    pub fn offers_original(&self) -> bool {
+        let is_whole = self.resend().is_some_and(|resend| resend.body.is_some());
+        !is_whole && (self.is_from_original() || matches!(&self.forecast, Some(Ok(it)) if it.with_earlier_edits > 0))
+    }
+
+    pub fn switch_start(&mut self) {
+        self.deed.iter_mut().filter_map(Deed::resend_mut).for_each(|resend| resend.from_original ^= true);
+    }
+
+    /// The refusals in the preview that a person may overrule.
+    pub fn overridable(&self) -> impl Iterator<Item = &Refusal> {
+        let examples = self.forecast.iter().flatten().flat_map(|forecast| forecast.skipped.0.values());
+        let refusals = examples.filter_map(|example| example.refusal.as_ref());
+        refusals.filter(|refusal| matches!(refusal, Refusal::OutOfOrder { .. } | Refusal::Overtaken | Refusal::Signed))
+    }
+
+    /// Overrules those, and no others.
+    pub fn insist(&mut self) {
+        for refusal in self.overridable().cloned().collect::<Vec<_>>() {
+            let Some(resend) = self.deed.as_mut().and_then(Deed::resend_mut) else { return };
+            *(if refusal == Refusal::Signed { &mut resend.break_signature } else { &mut resend.out_of_order }) = true;
+        }
     }
 
     pub fn is_checking(&self) -> bool {
@@ -119,14 +143,14 @@ impl Confirm {
 fn wording(selection: &Selection, action: &Action) -> (String, &'static str, &'static str) {
     let name = selection.name();
     match action {
-        Action::Resend(resend) => {
+        Action::Resend(resend) | Action::Edit(resend) => {
             let verb = selection.resend_verb();
             let route = if selection.dead_letters == 0 { selection.places.join(", ") } else { String::new() };
             let to = if route.is_empty() { route } else { format!(" to {route}") };
             let explanation = match (resend.may_duplicate, resend.is_edit()) {
                 (true, _) => "The first one may have arrived, so this could create a duplicate.",
                 (_, true) => "Only the values that you gave are changed. The originals are kept.",
-                (_, false) => "Nothing in the document is changed.",
+                (_, false) => "No new change is made to the document.",
             };
             (format!("{verb} {name}{to}?"), explanation, verb)
         }
@@ -167,12 +191,20 @@ impl App {
         if selection.is_bulk && !self.is_loaded {
             confirm.explanation.push("The list is still loading. Records that have not loaded are left out.".into());
         }
-        if selection.dead_letters > 0 && matches!(action, Action::Resend(_)) {
-            let record = self.reading_of(selection.example).map(|reading| &reading.dossier.record);
+        let reading = self.reading_of(selection.example);
+        let is_current = |version| self.records.get(selection.example).is_unchanged_since(version);
+        let is_unedited = reading.is_some_and(|it| it.dossier.original.is_none() && is_current(it.summary().version));
+        confirm.must_see_preview = action.resend().is_some() && !is_unedited;
+        if let Some(resend) = action.resend().filter(|_| selection.dead_letters > 0) {
+            let record = reading.map(|reading| &reading.dossier.record);
             let caution = record.and_then(|record| record.detail.origin.as_ref()?.caution());
             confirm.explanation.extend(caution.map(str::to_owned));
             let has_no_queue = record.is_some_and(|record| words::destination(&self.config, record).is_none());
-            confirm = confirm.asking(Question::ReturnTo, "", has_no_queue && !selection.is_bulk);
+            confirm = confirm.asking(
+                Question::ReturnTo,
+                resend.to.as_deref().unwrap_or_default(),
+                has_no_queue && !selection.is_bulk,
+            );
         }
         confirm = match action {
             Action::Note => confirm.asking(Question::Note, "", true),
@@ -181,13 +213,22 @@ impl App {
         if action == Action::Archive && selection.targets.len() >= LARGE_PURGE {
             confirm = confirm.asking(Question::PurgeWord, "", true);
         }
-        if action != Action::Note {
-            let (ticket, config) = (self.ticket(), self.config.clone());
-            let targets = selection.targets.iter().take(PREVIEWED).cloned().collect();
-            self.ask(Request::Preview { ticket, config, targets, action });
-            confirm.awaited = Some(ticket);
-        }
         self.confirm(confirm);
+        if action != Action::Note {
+            self.preview();
+        }
+    }
+
+    /// Asks what the confirmation's action would do, as it stands now.
+    pub(super) fn preview(&mut self) {
+        let (ticket, config) = (self.ticket(), self.config.clone());
+        let Some(Overlay::Confirm(confirm)) = self.overlays.last_mut() else { return };
+        let to = confirm.text(Question::ReturnTo);
+        confirm.deed.iter_mut().filter_map(Deed::resend_mut).for_each(|resend| resend.to = to.clone());
+        let Some((action, targets)) = confirm.deed.as_ref().and_then(Deed::action) else { return };
+        let (targets, action) = (targets.iter().take(SAMPLE).cloned().collect(), action.clone());
+        (confirm.awaited, confirm.forecast, confirm.is_accepted) = (Some(ticket), None, false);
+        self.ask(Request::Preview { ticket, config, targets, action });
     }
 
     pub(super) fn previewed(&mut self, ticket: Ticket, previews: Result<Vec<Preview>, String>) {
@@ -195,19 +236,13 @@ impl App {
         if confirm.awaited.take_if(|awaited| *awaited == ticket).is_none() {
             return;
         }
-        confirm.forecast = Some(previews.map(|previews| {
-            let mut forecast = Forecast { checked: previews.len(), ..Forecast::default() };
-            for Preview { id, outcome, destination } in previews {
-                forecast.queues.extend(destination.as_deref().map(|queue| queue_name(queue).to_owned()));
-                match outcome {
-                    Err(refusal) => forecast.skipped.add(&id, &words::refusal(&refusal)),
-                    Ok(Some(revision)) if forecast.example.is_none() => forecast.example = Some((id, revision.diff)),
-                    Ok(_) => {}
-                }
-            }
-            forecast
-        }));
+        let forecast = previews.map(Forecast::from_iter);
+        let is_clear = forecast.as_ref().is_ok_and(|it| it.with_earlier_edits == 0 && it.skipped.total() == 0);
+        confirm.forecast = Some(forecast);
         self.is_stale = true;
+        if std::mem::take(&mut confirm.is_accepted) && is_clear {
+            self.accept();
+        }
     }
 
     pub(super) fn accept(&mut self) {
@@ -222,17 +257,27 @@ impl App {
             };
             return self.notify(Tone::Advice, advice);
         }
+        if confirm.is_redirected() {
+            confirm.must_see_preview = true;
+            self.preview();
+            return self.accept_ahead();
+        }
         if confirm.is_checking() && confirm.job_size().is_some() {
             return self.notify(Tone::Advice, "Wait a moment for the preview.");
         }
-        let Some(mut deed) = confirm.deed.take() else { return self.effects.push(super::Effect::Quit) };
-        if let Deed::OnRecord(_, Action::Resend(resend)) | Deed::StartJob { action: Action::Resend(resend), .. } =
-            &mut deed
-        {
-            resend.to = confirm.text(Question::ReturnTo);
+        if confirm.is_checking() && confirm.must_see_preview {
+            return self.accept_ahead();
         }
+        let Some(deed) = confirm.deed.take() else { return self.effects.push(super::Effect::Quit) };
         let reason = confirm.text(Question::Reason).or(confirm.text(Question::Note)).unwrap_or_default();
         self.overlays.pop();
         self.perform(deed, reason);
+    }
+
+    fn accept_ahead(&mut self) {
+        if let Some(Overlay::Confirm(confirm)) = self.overlays.last_mut() {
+            // A job's edits must be seen, and the preview for another queue may have refused them all.
+            confirm.is_accepted = confirm.job_size().is_none() || !confirm.resend().is_some_and(Resend::is_edit);
+        }
     }
 }

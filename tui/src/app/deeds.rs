@@ -40,7 +40,8 @@ impl App {
     }
 
     pub(crate) fn has_bounced(&self, slot: Slot) -> bool {
-        self.watches.get(&slot) == Some(&Watch::Bounced { version: self.records.get(slot).version })
+        let is_latest = |version| self.records.get(slot).is_unchanged_since(version);
+        matches!(self.watches.get(&slot), Some(&Watch::Bounced { version }) if is_latest(version))
     }
 
     pub(super) fn remember_reason(&mut self, reason: &str) {
@@ -110,6 +111,7 @@ impl App {
                 return self.report_outcome(slot);
             }
             Deed::OnRecord(target, Action::Archive) => format!("Archived {}. Press u on it to restore it.", target.id),
+            Deed::OnRecord(target, Action::Edit(_)) => format!("Saved the edit of {}.", target.id),
             Deed::OnRecord(target, Action::Restore) => format!("Restored {}.", target.id),
             Deed::OnRecord(target, Action::Note) => format!("Added the note to {}.", target.id),
             Deed::OnRecord(target, Action::Confirm { delivered }) => {
@@ -151,10 +153,13 @@ impl App {
     pub(super) fn report_outcome(&mut self, slot: Slot) {
         let summary = self.records.get(slot);
         let Some(&Watch::Accepted { after_version }) = self.watches.get(&slot) else { return };
-        if summary.version <= after_version || summary.state == State::Resending {
+        if summary.version <= after_version
+            || summary.is_unchanged_since(after_version)
+            || summary.state == State::Resending
+        {
             return;
         }
-        let (id, reason) = (&summary.id, &summary.reason);
+        let (id, reason) = (&summary.id, summary.latest_failure());
         self.watches.remove(&slot);
         let (tone, text) = match summary.state {
             State::Resolved => (Tone::Good, format!("{id} was delivered.")),

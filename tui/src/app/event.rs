@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use nixie_core::command::{Action, Control, Target};
+use nixie_core::command::{Action, Control, Resend, Target};
 use nixie_core::config::Config;
 use nixie_core::job::JobSummary;
 use nixie_core::query::Query;
@@ -63,7 +63,7 @@ pub enum Topic {
 }
 
 pub enum Report {
-    Config { version: u32, config: Arc<Config> },
+    Config(Arc<Config>),
     Routes(Vec<RouteStatus>),
     SendQueue(usize),
     Jobs(Vec<JobSummary>),
@@ -79,4 +79,20 @@ pub enum Deed {
     PauseRoute(String),
     ResumeRoute(String),
     BringBack(Vec<String>),
+}
+
+impl Deed {
+    /// What it does to records, and to which.
+    pub fn action(&self) -> Option<(&Action, &[Target])> {
+        match self {
+            Deed::OnRecord(target, action) => Some((action, std::slice::from_ref(target))),
+            Deed::StartJob { targets, action, .. } => Some((action, targets)),
+            _ => None,
+        }
+    }
+
+    pub fn resend_mut(&mut self) -> Option<&mut Resend> {
+        let (Deed::OnRecord(_, action) | Deed::StartJob { action, .. }) = self else { return None };
+        action.options_mut()
+    }
 }

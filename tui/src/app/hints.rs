@@ -27,6 +27,9 @@ impl App {
             (Some(Overlay::Form(form)), Command::Choose(_)) => form.is_on_choice(),
             (Some(Overlay::Form(form)), Command::EditWhole | Command::EditOutside) => form.allows_whole(),
             (Some(Overlay::Form(form)), Command::StartAgain) => form.is_edited(),
+            (Some(Overlay::Form(form)), Command::FromOriginal) => form.dossier.original.is_some() || form.from_original,
+            (Some(Overlay::Confirm(confirm)), Command::FromOriginal) => confirm.offers_original(),
+            (Some(Overlay::Confirm(confirm)), Command::Insist) => confirm.overridable().next().is_some(),
             (Some(Overlay::Form(form)), Command::RecentReason) => {
                 form.is_on_reason() && !self.recent_reasons.is_empty()
             }
@@ -95,10 +98,12 @@ impl App {
             (Some(Overlay::Form(form)), _, Command::Enter) => match form.selection.resend_verb() {
                 _ if form.places_to_pick().is_some() => "pick a place",
                 _ if !form.is_on_reason() => return None,
-                _ if form.selection.is_bulk => "preview",
+                _ if form.needs_preview() => "preview",
                 "Return" => "return",
                 _ => "resend",
             },
+            (Some(Overlay::Form(form)), _, Command::FromOriginal) if form.from_original => "last edit",
+            (Some(Overlay::Confirm(confirm)), _, Command::FromOriginal) if confirm.is_from_original() => "last edit",
             (Some(_), ..) => return None,
             (_, Scope::Overview, Command::Resend) => {
                 self.selected_cause()?.key.source.as_ref().map(|_| "return all")?

@@ -1,7 +1,7 @@
 //! Watching and steering bulk work.
 
 use nixie_core::command::Control;
-use nixie_core::job::{JobState, JobSummary};
+use nixie_core::job::{JobState, JobSummary, Stopped};
 use nixie_core::query::quote;
 use nixie_core::text::{count, thousands};
 
@@ -19,8 +19,11 @@ pub fn results(job: &JobSummary) -> String {
 
 /// `paused by someone`, or `paused: ` and what went wrong.
 pub fn halt(job: &JobSummary) -> String {
-    let colon = if job.why.starts_with("by ") { "" } else { ":" };
-    format!("{}{colon} {}", job.state, job.why.replacen("a canary was", "one of its first records was", 1))
+    match &job.stopped {
+        Some(by @ Stopped::By(_)) => format!("{} {by}", job.state),
+        Some(Stopped::Canary(why)) => format!("{}: one of its first records was not delivered: {why}", job.state),
+        _ => format!("{}: {}", job.state, job.why),
+    }
 }
 
 impl App {
@@ -72,7 +75,7 @@ impl App {
 
     fn confirm_control(&mut self, control: Control, verb: &str, fate: &str) {
         let Some(job) = self.selected_job() else { return };
-        let explanation = format!("The {} that it has not reached {fate}.", count(job.total - job.reached, "record"));
+        let explanation = format!("The {} that it has not reached {fate}.", count(job.not_reached(), "record"));
         let deed = Some(Deed::ControlJob(job.id.clone(), control));
         let confirm = Confirm::new(format!("{verb} this job?"), &explanation, &format!("{verb} the job"), deed);
         self.confirm(confirm.asking(Question::Reason, "", false));

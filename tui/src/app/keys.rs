@@ -82,6 +82,8 @@ pub enum Command {
     BringBack,
     RecentReason,
     StartAgain,
+    FromOriginal,
+    Insist,
     Undo,
 }
 
@@ -171,6 +173,8 @@ pub const BINDINGS: &[Binding] = {
         bind(&["n", "Esc"], C::Back, &[Buttons], "no", ""),
         bind(&["Enter"], C::Enter, &[Buttons, Menu], "choose", ""),
         bind(&["Enter"], C::Accept, &[Answer], "confirm", ""),
+        bind(&["Ctrl-B"], C::FromOriginal, &[Form, Buttons, Answer], "original", "Go back to the original, dropping earlier edits"),
+        bind(&["Ctrl-Y"], C::Insist, &[Buttons, Answer], "send anyway", ""),
         bind(&["Down"], C::RecentReason, &[Form, Answer], "recent reason", "On the reason: take a recent one"),
         bind(&["Tab", "Down"], C::Cycle(1), &[Form], "next field", "Next field"),
         bind(&["Shift-Tab", "Up"], C::Cycle(-1), &[Form], "", "Previous field"),

@@ -1,13 +1,16 @@
 //! Short lists to choose from: presets, sorts, what to copy, a doubt, and a field's places.
 
+use std::collections::HashSet;
+
 use nixie_core::command::Action;
 
 use super::export::Excerpt;
-use super::form::place_label;
+use super::form::{Entry, Reach, place_label, showing_label};
 use super::list::Sort;
 use super::open::Intent;
 use super::selection::Selection;
 use super::{App, Overlay, words};
+use crate::present::SAMPLE;
 
 const PRESETS: [(&str, &str); 7] = [
     ("Everything open", ""),
@@ -25,7 +28,7 @@ pub enum Choice {
     Copy(Excerpt),
     Act(Selection, Action),
     Open(Intent),
-    Place { field: usize, place: Option<usize> },
+    Place(Box<Entry>),
     Nothing,
 }
 
@@ -99,11 +102,24 @@ impl App {
     /// Opens the picker, if the form's cursor is on a field with several places.
     pub(super) fn offer_places(&mut self) -> bool {
         let Some(Overlay::Form(form)) = self.overlays.last() else { return false };
-        let (Some(entry), Some((field, matches))) = (form.entry(), form.places_to_pick()) else { return false };
-        let one =
-            |(place, found)| Item::new(place_label(found), &found.value, Choice::Place { field, place: Some(place) });
-        let all = Item::new(format!("All {}", entry.context), "", Choice::Place { field, place: None });
-        let items = matches.iter().enumerate().map(one).chain([all]).collect();
+        let (Some(entry), Some(matches)) = (form.entry(), form.places_to_pick()) else { return false };
+        let reaching = |reach| Choice::Place(Box::new(Entry::reaching(&entry.field, reach)));
+        let mut items = Vec::new();
+        if form.selection.is_bulk {
+            let sample = form.selection.targets.iter().take(SAMPLE).filter_map(|target| self.records.find(&target.id));
+            let of_others = sample.flat_map(|slot| self.records.get(slot).fields.values(&entry.field.name));
+            let mut seen = HashSet::new();
+            for value in matches.iter().map(|found| &*found.value).chain(of_others).filter(|it| seen.insert(*it)) {
+                items.push(Item::new(showing_label(value), "", reaching(Reach::Showing(value.into()))));
+            }
+            items.push(Item::new("every place", "", reaching(Reach::All)));
+        } else {
+            let at = |found| Some(Choice::Place(Box::new(Entry::at_one_place(&entry.field, found)?)));
+            items.extend(
+                matches.iter().filter_map(|found| Some(Item::new(place_label(found), &found.value, at(found)?))),
+            );
+            items.push(Item::new(format!("All {}", entry.context), "", reaching(Reach::All)));
+        }
         self.offer(&format!("Which {}?", entry.field.label()), "", items, 0);
         true
     }
@@ -115,7 +131,7 @@ impl App {
             Choice::Copy(excerpt) => self.copy(excerpt),
             Choice::Act(selection, action) => self.confirm_action(&selection, action, ""),
             Choice::Open(intent) => self.open_for(intent),
-            Choice::Place { field, place } => self.form().into_iter().for_each(|form| form.pick(field, place)),
+            Choice::Place(entry) => _ = self.form().map(|form| form.pick(*entry)),
             Choice::Nothing => {}
         }
     }

@@ -71,8 +71,8 @@ impl App {
         let first = renew(&mut poll.has_answered, true) | renew(&mut poll.error, report.as_ref().err().cloned());
         let is_news = match report {
             Err(_) => false,
-            Ok(Report::Config { version, config }) => {
-                let is_new = renew(&mut self.config_version, Some(version));
+            Ok(Report::Config(config)) => {
+                let is_new = renew(&mut self.config_version, Some(config.version));
                 if is_new {
                     self.config = config;
                     self.opened.ask_again();

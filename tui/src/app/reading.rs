@@ -1,9 +1,10 @@
 //! One record, read in full and ready to show. It is built off the loop, because a large document takes a while.
 
-use nixie_core::config::{Config, EditPolicy, Field, RepairRules};
+use nixie_core::action::policy;
+use nixie_core::config::{Config, EditPolicy, Field, Policy};
 use nixie_core::document::{Document, Format, Match};
 use nixie_core::record::Summary;
-use nixie_engine::operator::{Dossier, repair_rules};
+use nixie_engine::operator::Dossier;
 
 use super::pager::{Pager, find_all};
 
@@ -38,7 +39,7 @@ pub struct Reading {
 
 impl Reading {
     pub fn new(dossier: Dossier, config: &Config) -> Reading {
-        let RepairRules { edit, fields, .. } = repair_rules(config, &dossier.record);
+        let Policy { edit, fields, .. } = policy(config, &dossier.record.summary);
         let parsed = Document::parse(&dossier.body);
         let places = |field: &Field| parsed.as_ref().ok().and_then(|document| document.select(&field.path).ok());
         let editable = fields.iter().filter(|field| !field.read_only && edit != EditPolicy::None);

@@ -2,7 +2,9 @@
 
 use nixie_core::command::{Action, Resend};
 use nixie_core::config::EditPolicy;
+use nixie_core::dead_letter::{Origin, check_editable};
 use nixie_core::record::Refusal;
+use nixie_engine::operator::Dossier;
 
 use super::editor::Editor;
 use super::form::Form;
@@ -52,8 +54,10 @@ impl App {
         // One record is pinned at the version that the form shows.
         let pinned = self.select(&[selection.example], String::new()).filter(|_| !selection.is_bulk);
         let mut form = Form::new(reading, self.config.clone(), pinned.unwrap_or(selection), may_duplicate);
-        let origin = form.dossier.record.detail.origin.as_ref();
-        let obstacle = match origin.and_then(|origin| origin.check_editable().err()) {
+        let Dossier { record, body, attributes, .. } = &form.dossier;
+        let of_its_kind =
+            |origin: &Origin| origin.kind.obstacle().map(Into::into).or(check_editable(&[body], attributes).err());
+        let obstacle = match record.detail.origin.as_ref().and_then(of_its_kind) {
             Some(why) => Some(words::sentence(&why)),
             None if form.rules().edit == EditPolicy::None => {
                 Some("Edits are not allowed here. r sends it as it is.".into())
@@ -150,7 +154,7 @@ impl App {
             return self.notify(Tone::Advice, words::sentence(&obstacle));
         }
         let (selection, action, reason) = (form.selection.clone(), form.action(), form.reason.text().to_owned());
-        if selection.is_bulk {
+        if form.needs_preview() {
             self.confirm_action(&selection, action, &reason);
         } else {
             self.perform(selection.deed(action), reason);

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use nixie_core::action::policy;
 use nixie_core::command::{Action, Target};
-use nixie_core::config::Config;
 use nixie_core::group::GroupKey;
 use nixie_core::record::Summary;
 use nixie_core::text::count;
@@ -56,13 +56,6 @@ impl Selection {
     }
 }
 
-fn needs_reason(config: &Config, summary: &Summary) -> bool {
-    match &summary.source {
-        Some(source) => config.sources.get(&**source).is_some_and(|source| source.require_reason),
-        None => config.route_for(&summary.message_type).is_some_and(|route| route.require_reason),
-    }
-}
-
 impl App {
     /// The cause under the cursor, the marked records, or else the current record.
     pub(super) fn selection(&self) -> Option<Selection> {
@@ -102,7 +95,7 @@ impl App {
             targets: Arc::new(in_sending_order(slots.iter().map(|&slot| records.get(slot)))),
             is_bulk: slots.len() > 1,
             description,
-            needs_reason: places.values().any(|summary| needs_reason(&self.config, summary)),
+            needs_reason: places.values().any(|summary| policy(&self.config, summary).require_reason),
             places: places.into_keys().map(str::to_owned).collect(),
             hidden: 0,
             doubtful,

@@ -1,6 +1,7 @@
 //! Wording that several screens share.
 
 use nixie_core::config::Config;
+use nixie_core::job::Example;
 use nixie_core::message::queue_name;
 use nixie_core::record::{Record, Refusal};
 use nixie_engine::operator::Error;
@@ -17,17 +18,22 @@ pub fn refusal(refusal: &Refusal) -> String {
         Refusal::Changed { state, .. } => format!("someone else changed it first, and it is now {state}"),
         Refusal::Doubtful => "it may have arrived already, so it needs a decision of its own".into(),
         Refusal::ReasonRequired => "a reason is required".into(),
-        Refusal::Invalid(why) => without_flags(why),
-        Refusal::WrongState(_) | Refusal::Known => refusal.to_string(),
+        Refusal::OutOfOrder { ahead } => format!("an earlier message of its FIFO group, {ahead}, has to go first"),
+        Refusal::Overtaken => "later messages of its FIFO group went back while it was archived".into(),
+        Refusal::Signed => "the document is signed, and an edit breaks the signature".into(),
+        Refusal::NoQueue { meant_for: Some(target) } => {
+            format!("it was meant for {target}; name a queue under \"Return to\"")
+        }
+        Refusal::NoQueue { .. } => "it does not say which queue it came from; name one under \"Return to\"".into(),
+        Refusal::Edit(None) => "the edit does not fit the message".into(),
+        Refusal::Invalid(_) | Refusal::Edit(_) | Refusal::Queue(_) | Refusal::WrongState(_) | Refusal::Known => {
+            refusal.to_string()
+        }
     }
 }
 
-/// For a refusal that has already been put into words.
-pub fn without_flags(why: &str) -> String {
-    if why == Refusal::Doubtful.to_string() {
-        return refusal(&Refusal::Doubtful);
-    }
-    why.replace("with --to,", "under \"Return to\",")
+pub fn example(example: &Example) -> String {
+    example.refusal.as_ref().map_or_else(|| example.reason.clone(), refusal)
 }
 
 pub fn error(error: &Error, profile: Option<&str>) -> String {

@@ -1,7 +1,7 @@
-//! `nixie resend`, `archive`, `restore`, `note` and `confirm`: one record by a command, and more by a job.
+//! `nixie resend`, `edit`, `archive`, `restore`, `note` and `confirm`: one record by a command, and more by a job.
 
 use anyhow::{Context, Result, bail};
-use nixie_core::command::{Action, Pace, Resend, Target};
+use nixie_core::command::{Action, Pace, Target};
 use nixie_core::record::{Refusal, State, Summary};
 use nixie_core::text::count;
 use nixie_engine::operator::{Error, Operator, in_sending_order};
@@ -11,11 +11,14 @@ use super::args::Selection;
 use super::json::Listed;
 use super::list::parse_query;
 use super::output::{Out, ask, progress, require_person, tell};
-use super::review::{Review, SAMPLE};
+use super::review::Review;
 use super::{Usage, jobs};
+use crate::present::SAMPLE;
 
 /// Other work on this many records takes a moment, so the command waits for it unasked.
 const QUICK: usize = 400;
+/// With nobody to read a preview, only this many are tried before a job is started.
+const UNREAD_SAMPLE: usize = 50;
 
 pub async fn run(
     operator: &Operator,
@@ -31,8 +34,9 @@ pub async fn run(
     // What can be undone, adds to the history or answers a doubt goes ahead for records that were named one by one.
     let closes_a_sure_failure =
         action == Action::Confirm { delivered: true } && summaries.iter().any(|summary| !summary.doubtful);
-    let weighty =
-        matches!(action, Action::Resend(_) | Action::Archive) || closes_a_sure_failure || selection.query.is_some();
+    let weighty = matches!(action, Action::Resend(_) | Action::Edit(_) | Action::Archive)
+        || closes_a_sure_failure
+        || selection.query.is_some();
     let asking = weighty && !selection.yes && !selection.dry_run;
     if asking {
         require_person(verb)?;
@@ -53,11 +57,14 @@ pub async fn run(
     if selection.dry_run {
         return Review::of(operator, &targets, &action, &selection.reason, Some(out)).await?.conclude(verb);
     }
-    if asking || !single {
-        let review =
-            Review::of(operator, &targets[..targets.len().min(SAMPLE)], &action, &selection.reason, None).await?;
+    let may_keep_an_edit = action.resend().is_some() && summaries[0].version > 1;
+    if asking || !single || may_keep_an_edit {
+        let sample = &targets[..targets.len().min(if asking { SAMPLE } else { UNREAD_SAMPLE })];
+        let review = Review::of(operator, sample, &action, &selection.reason, None).await?;
         review.check_worth_starting(verb, targets.len())?;
-        if asking {
+        if !asking {
+            review.tell_earlier_edits();
+        } else {
             review.tell_sample(targets.len());
             if closes_a_sure_failure {
                 tell(
@@ -84,7 +91,7 @@ pub async fn run(
 }
 
 fn replaces_body(action: &Action) -> bool {
-    matches!(action, Action::Resend(Resend { body: Some(_), .. }))
+    action.edit().is_some_and(|edit| edit.body.is_some())
 }
 
 fn check_usage(selection: &Selection, action: &Action, pace: Pace) -> Result<(), Usage> {
@@ -95,6 +102,7 @@ fn check_usage(selection: &Selection, action: &Action, pace: Pace) -> Result<(),
         _ if selection.query.as_ref().is_some_and(|query| query.trim().is_empty()) => {
             "the query is empty; for every open record, write state:open"
         }
+        Action::Edit(edit) if !edit.is_edit() => "say what to change, as with --set FIELD=VALUE",
         Action::Note if selection.reason.trim().is_empty() => "give the note with --text",
         _ => return pace.check().map_err(Usage),
     };
@@ -170,10 +178,11 @@ async fn act_on_one(
                 "{id} was not delivered, and is now {} after {}: {}",
                 now.state,
                 count(now.attempts as usize, "attempt"),
-                now.reason
+                now.latest_failure()
             )
         }
         _ if is_resend => format!("{id} is on its way. `nixie show {id}` has the result; --wait waits for it."),
+        _ if verb == "edit" => format!("The edit of {id} is saved, and not sent. `nixie resend {id}` sends it."),
         _ if verb == "note" => format!("The note is on the history of {id}."),
         State::Failed if verb == "confirm" => format!("{id} is failed, and safe to resend: {}", now.reason),
         state if state.is_open() => format!("{id} is open, in the state {state}."),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
-use nixie_core::command::{Action, Pace, Place, Resend, Setting};
+use nixie_core::command::{Pace, Place, Resend, Setting};
 use nixie_core::content::Content;
 
 use super::Usage;
@@ -86,6 +86,9 @@ pub enum Command {
     /// Resend records, unchanged or repaired. A dead letter goes back to its queue
     #[command(after_help = QUERY_HELP)]
     Resend(ResendArgs),
+    /// Save an edit without sending it
+    #[command(after_help = QUERY_HELP)]
+    Edit(ResendArgs),
     /// Close records without sending them
     Archive(Selection),
     /// Open archived records again
@@ -146,19 +149,28 @@ pub enum ConfigCommand {
     },
     /// Validate a file. Needs no AWS
     Check(CheckArgs),
-    /// Store a file, and return when running functions have it
-    Apply {
-        file: PathBuf,
-        /// Why, for the log
-        #[arg(long, default_value = "", hide_default_value = true, value_name = "TEXT")]
-        reason: String,
-    },
+    /// Show what a file changes, store it, and return when running functions have it
+    Apply(ApplyArgs),
     /// Print the stored config
     Show {
         /// An earlier version, from `nixie log`
         #[arg(long, value_name = "N")]
         version: Option<u32>,
     },
+}
+
+#[derive(Debug, Args)]
+pub struct ApplyArgs {
+    pub file: PathBuf,
+    /// Why, for the log. Required if records would be deleted
+    #[arg(long, default_value = "", hide_default_value = true, value_name = "TEXT")]
+    pub reason: String,
+    /// Show what would change, and store nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Go ahead even if a shorter retention deletes records
+    #[arg(long, short)]
+    pub yes: bool,
 }
 
 #[derive(Debug, Args)]
@@ -183,7 +195,7 @@ pub struct SendArgs {
     /// Take each id from its file's name, without the extension
     #[arg(long, conflicts_with = "id")]
     pub ids_from_names: bool,
-    /// UTF-8 text of up to 1 MiB. `-` is standard input
+    /// Text of up to 1 MiB: UTF-8, or as its XML declaration says. `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
 }
@@ -236,7 +248,7 @@ pub struct Selection {
         allow_hyphen_values = true
     )]
     pub reason: String,
-    /// Refuse unless the one record is at this version
+    /// Refuse if anything but a note has changed the one record since this version
     #[arg(long, value_name = "N", conflicts_with = "query")]
     pub if_version: Option<u32>,
     /// Show what would happen, and change nothing
@@ -260,12 +272,27 @@ pub struct ResendArgs {
     /// Set what an XPath or JSONPath matches
     #[arg(long, num_args = 2, value_names = ["PATH", "VALUE"], allow_hyphen_values = true)]
     set_path: Vec<String>,
-    /// Let a field or path change every place that it matches
+    /// Set a field or path wherever its value is OLD, and nowhere else
+    #[arg(long, num_args = 3, value_names = ["TARGET", "OLD", "NEW"], allow_hyphen_values = true)]
+    replace: Vec<String>,
+    /// Set a field or path in every place that it matches
+    #[arg(long, num_args = 2, value_names = ["TARGET", "VALUE"], allow_hyphen_values = true)]
+    set_all: Vec<String>,
+    /// Let each --set and --set-path change every place that it matches
     #[arg(long, visible_alias = "all")]
     all_matches: bool,
     /// Replace one record's whole body. `-` is standard input
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["set", "set_path"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["set", "set_path", "replace", "set_all"])]
     body_file: Option<PathBuf>,
+    /// Start from the original, and drop every earlier edit
+    #[arg(long)]
+    from_original: bool,
+    /// Edit signed XML, though its signature will no longer hold
+    #[arg(long)]
+    break_signature: bool,
+    /// Return a FIFO dead letter ahead of earlier ones of its group, or after later ones
+    #[arg(long)]
+    out_of_order: bool,
     /// Resend doubtful records too, though the service may already have them
     #[arg(long)]
     may_duplicate: bool,
@@ -286,21 +313,28 @@ fn field_setting(text: &str) -> Result<Setting, &'static str> {
 }
 
 impl ResendArgs {
-    pub fn action(&self) -> Result<Action> {
+    pub fn options(&self) -> Result<Resend> {
         let mut set = self.set.clone();
         for [path, value] in self.set_path.as_chunks().0 {
             let place = Place::Path(path.parse().map_err(|error| Usage(format!("--set-path {path}: {error}")))?);
-            set.push(Setting { place, value: value.clone() });
+            set.push(Setting::new(place, value));
         }
-        let body = self.body_file.as_deref().map(read_document).transpose()?;
-        let (all_matches, may_duplicate) = (self.all_matches, self.may_duplicate);
-        Ok(Action::Resend(Resend {
+        for [target, old, new] in self.replace.as_chunks().0 {
+            set.push(Setting::replacing(Place::parse(target).map_err(Usage)?, old, new));
+        }
+        for [target, value] in self.set_all.as_chunks().0 {
+            set.push(Setting::everywhere(Place::parse(target).map_err(Usage)?, value));
+        }
+        Ok(Resend {
             set,
-            all_matches,
-            body: body.map(Content::Text),
-            may_duplicate,
+            all_matches: self.all_matches,
+            body: self.body_file.as_deref().map(read_document).transpose()?.map(Content::Text),
+            from_original: self.from_original,
+            may_duplicate: self.may_duplicate,
+            out_of_order: self.out_of_order,
+            break_signature: self.break_signature,
             to: self.to.clone(),
-        }))
+        })
     }
 
     pub fn pace(&self) -> Option<Pace> {
@@ -354,6 +388,9 @@ pub struct ImportArgs {
     /// Why, for the history
     #[arg(long, default_value = "", hide_default_value = true, value_name = "TEXT")]
     pub reason: String,
+    /// Import even a queue that looks like a live one, or whose messages could not go back
+    #[arg(long)]
+    pub force: bool,
     /// Count the messages and show a few, and leave them all in the queue
     #[arg(long)]
     pub dry_run: bool,

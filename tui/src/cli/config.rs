@@ -7,11 +7,11 @@ use anyhow::{Context, Result, anyhow, bail};
 use nixie_core::config::{self, Config, Field};
 use nixie_core::document::Document;
 use nixie_core::request::render_document;
-use nixie_core::text::{clip, count};
+use nixie_core::text::{clip, count, printable};
 use nixie_engine::operator::Operator;
 use serde_json::json;
 
-use super::args::{CheckArgs, Global};
+use super::args::{ApplyArgs, CheckArgs, Global};
 use super::connect::{Need, connect};
 use super::output::{Out, read_document, read_text, tell};
 use crate::session::Session;
@@ -110,8 +110,8 @@ fn show_matches(out: &mut Out, owner: &str, fields: &[Field], text: Result<&Stri
     Ok(true)
 }
 
-pub async fn apply(global: &Global, file: &Path, reason: &str) -> Result<()> {
-    let (text, config) = read(file)?;
+pub async fn apply(global: &Global, args: &ApplyArgs) -> Result<()> {
+    let (text, config) = read(&args.file)?;
     let connection = connect(global, Need::Identity).await?;
     if connection.principal.is_empty() {
         bail!(
@@ -119,9 +119,22 @@ pub async fn apply(global: &Global, file: &Path, reason: &str) -> Result<()> {
         );
     }
     let Session { stack, operator, .. } = &connection.session;
+    let stored = operator.stored_config().await?;
     // A stored config that this version cannot read must still be replaceable.
-    let before = operator.stored_config().await?.parse().unwrap_or_default();
-    let (version, is_new) = operator.apply_config(&text, &connection.principal, reason).await?;
+    let before = stored.parse().unwrap_or_default();
+    config::changes(&stored.text, &text).iter().for_each(|line| tell(printable(line)));
+    let doomed = operator.newly_expired(before.retention, config.retention).await?;
+    if doomed > 0 {
+        tell(format!("The shorter retention deletes {} for good, history and all.", count(doomed, "closed record")));
+    }
+    if args.dry_run {
+        tell("This was a dry run: nothing was changed.");
+        return Ok(());
+    }
+    if doomed > 0 && (!args.yes || args.reason.trim().is_empty()) {
+        bail!("nothing was changed; to delete {}, add --yes and --reason", count(doomed, "record"));
+    }
+    let (version, is_new) = operator.apply_config(&text, &connection.principal, &args.reason).await?;
     operator.until_in_force().await;
     if !is_new {
         tell(format!("{stack} already has this config, as version {version}."));

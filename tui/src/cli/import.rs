@@ -5,8 +5,7 @@ use nixie_core::dead_letter;
 use nixie_core::message::{queue_name, same_queue};
 use nixie_core::query::quote;
 use nixie_core::text::count;
-use nixie_engine::fault::FaultKind;
-use nixie_engine::operator::{Error, ImportProgress, Operator};
+use nixie_engine::operator::{ImportProgress, Operator};
 use serde_json::json;
 
 use super::args::ImportArgs;
@@ -20,15 +19,14 @@ pub async fn run(operator: &Operator, args: &ImportArgs, out: &mut Out) -> Resul
     if args.return_to.as_ref().is_some_and(|queue| same_queue(queue, &args.queue)) {
         bail!("--return-to names the dead-letter queue itself; give the queue that its consumer reads");
     }
-    if let Some(queue) = &args.return_to {
-        // It is the resend function that needs the right to this queue, so being denied proves nothing.
-        match operator.find_queue(queue).await {
-            Err(Error::Fault(fault)) if fault.kind == FaultKind::Denied => {}
-            found => drop(found.context("nothing was imported, because of --return-to")?),
-        }
-    }
     let (_, info) = operator.find_queue(&args.queue).await?;
     let (name, total) = (queue_name(&info.arn), info.visible + info.hidden);
+    if !args.force {
+        let objections = operator.objections_to_import(&args.queue, args.return_to.as_deref()).await?;
+        if !objections.is_empty() {
+            bail!("nothing was imported: {}\nTo import {name} all the same, add --force.", objections.join("; and "));
+        }
+    }
     if args.dry_run {
         return dry_run(operator, args, total, out).await;
     }
@@ -62,7 +60,7 @@ pub async fn run(operator: &Operator, args: &ImportArgs, out: &mut Out) -> Resul
     drop(bar);
     let imported = imported.context("the import stopped; nothing is lost, and it is safe to run again")?;
     let config = operator.config().await?;
-    let source = config.source_for(&info.arn).map_or(name, |(name, _)| name);
+    let source = config.source_name(&info.arn);
     if out.json {
         out.object(&json!({ "imported": imported.moved, "left": imported.left, "source": source }))?;
     } else {
@@ -89,7 +87,8 @@ async fn dry_run(operator: &Operator, args: &ImportArgs, total: usize, out: &mut
         let source = config.source_for(&received.queue_arn).map(|(_, source)| source);
         let letter = dead_letter::open(received, source);
         let destination = letter.origin.destination(args.return_to.as_deref(), source);
-        let destination = destination.as_deref().map_or("(not known)", queue_name);
+        let unknown = if letter.origin.kind.obstacle().is_some() { "(cannot go back)" } else { "(not known)" };
+        let destination = destination.as_deref().map_or(unknown, queue_name);
         rows.push(vec![received.id.clone(), or_dash(Some(letter.message_type)), destination.into(), letter.reason]);
     }
     if out.json {

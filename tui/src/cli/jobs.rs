@@ -39,12 +39,8 @@ async fn list(operator: &Operator, out: &mut Out) -> Result<()> {
     let row = |job: &JobSummary| {
         let counts = [job.total, job.succeeded, job.failed.total(), job.skipped.total()].map(thousands);
         let why = if job.why.is_empty() { String::new() } else { format!(" ({}: {})", job.state, job.why) };
-        let start = [
-            job.id.clone(),
-            job.state.to_string(),
-            short_duration(operator.now().since(job.act.at)),
-            job.act.short_name().into(),
-        ];
+        let start =
+            [job.id.clone(), job.state.to_string(), short_duration(operator.now().since(job.act.at)), job.act.who()];
         start.into_iter().chain(counts).chain([format!("{} {}{why}", job.verb, job.description)]).collect()
     };
     out.table(
@@ -54,12 +50,15 @@ async fn list(operator: &Operator, out: &mut Out) -> Result<()> {
 }
 
 fn as_json(job: &JobSummary) -> Value {
+    let because = |tally: &Tally| -> Value {
+        tally.examples().iter().map(|it| json!({ "count": it.count, "id": it.id, "reason": it.reason })).collect()
+    };
     json!({
         "id": job.id, "state": job.state, "why": job.why, "action": job.verb, "selection": job.description,
         "started_at": job.act.at.to_string(), "actor": job.act.principal, "actor_name": job.act.name, "reason": job.act.reason,
         "total": job.total, "delivered": job.succeeded, "failed": job.failed.total(), "skipped": job.skipped.total(),
-        "in_flight": job.reached - job.settled(), "not_reached": job.total - job.reached,
-        "failed_because": job.failed.examples(), "skipped_because": job.skipped.examples(),
+        "in_flight": job.in_flight(), "not_reached": job.not_reached(),
+        "failed_because": because(&job.failed), "skipped_because": because(&job.skipped),
     })
 }
 
@@ -84,7 +83,7 @@ fn report(job: &JobSummary, out: &mut Out) -> Result<()> {
     if out.json {
         return out.object(&as_json(job));
     }
-    let rest = [(job.reached - job.settled(), "on the way"), (job.total - job.reached, "not reached")];
+    let rest = [(job.in_flight(), "on the way"), (job.not_reached(), "not reached")];
     let rest: String = rest
         .iter()
         .filter(|(number, _)| *number > 0)

@@ -26,6 +26,8 @@ pub struct Listed<'a> {
     attempts: u32,
     version: u32,
     fields: &'a Fields,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    not_returned: Option<&'a str>,
 }
 
 impl<'a> From<&'a Summary> for Listed<'a> {
@@ -44,6 +46,7 @@ impl<'a> From<&'a Summary> for Listed<'a> {
             attempts: summary.attempts,
             version: summary.version,
             fields: &summary.fields,
+            not_returned: summary.not_returned.as_deref(),
         }
     }
 }

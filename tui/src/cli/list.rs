@@ -1,7 +1,9 @@
 //! `nixie list` and `nixie groups`.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt};
 use nixie_core::group::{Group, Groups};
 use nixie_core::query::Query;
 use nixie_core::record::Summary;
@@ -41,11 +43,19 @@ pub fn or_dash(value: Option<impl ToString>) -> String {
 pub async fn records(operator: &Operator, text: &str, limit: Option<usize>, out: &mut Out) -> Result<()> {
     let query = parse_query(operator, text).await?;
     let bar = query.searches_bodies().then(|| progress("Searched", None));
-    let (mut search, mut columns) = (operator.search(&query), Columns::default());
+    let (mut search, mut columns) = (operator.search(&query).fuse(), Columns::default());
     let (mut listed, limit) = (0, limit.unwrap_or(usize::MAX));
     while listed < limit
         && let Some(mut found) = search.try_next().await?
     {
+        // The rest of a line can be anywhere in the list.
+        if found.matches.iter().any(|summary| summary.fifo.is_some()) {
+            while let Some(more) = search.try_next().await? {
+                found.matches.extend(more.matches);
+                bar.iter().for_each(|bar| bar.inc(more.searched as u64));
+            }
+            put_lines_in_order(&mut found.matches);
+        }
         found.matches.truncate(limit - listed);
         listed += found.matches.len();
         let mut print = || {
@@ -67,6 +77,21 @@ pub async fn records(operator: &Operator, text: &str, limit: Option<usize>, out:
         tell(nothing(&query));
     }
     Ok(())
+}
+
+/// The records of each FIFO group share out the rows that they have, first in line first.
+fn put_lines_in_order(summaries: &mut [Summary]) {
+    let mut lines: HashMap<_, Vec<usize>> = HashMap::new();
+    for (row, summary) in summaries.iter().enumerate() {
+        if let Some(fifo) = &summary.fifo {
+            lines.entry((summary.source.clone(), fifo.group.clone())).or_default().push(row);
+        }
+    }
+    for rows in lines.into_values() {
+        let mut line: Vec<_> = rows.iter().map(|&row| std::mem::take(&mut summaries[row])).collect();
+        line.sort_by(|a, b| a.fifo.cmp(&b.fifo));
+        rows.into_iter().zip(line).for_each(|(row, summary)| summaries[row] = summary);
+    }
 }
 
 fn nothing(query: &Query) -> &'static str {

@@ -67,7 +67,8 @@ pub fn main() -> ExitCode {
 
 async fn run(cli: &Cli) -> Result<()> {
     let global = &cli.global;
-    let mut out = Out::new(global.json);
+    let only_prints = matches!(cli.command, Some(Command::List { .. } | Command::Export(_)));
+    let mut out = Out::new(global.json, only_prints);
     let reader = async || connect(global, Need::Stack).await.map(|connection| connection.session.operator);
     let writer = async || connect(global, Need::Identity).await.map(|connection| connection.session.operator);
     let Some(command) = &cli.command else {
@@ -82,14 +83,17 @@ async fn run(cli: &Cli) -> Result<()> {
         Command::Use { stack } => connect::save_choice(global, stack).await,
         Command::Config(ConfigCommand::Init { file }) => config::init(file),
         Command::Config(ConfigCommand::Check(args)) => config::check(args, &mut out),
-        Command::Config(ConfigCommand::Apply { file, reason }) => config::apply(global, file, reason).await,
+        Command::Config(ConfigCommand::Apply(args)) => config::apply(global, args).await,
         Command::Config(ConfigCommand::Show { version }) => config::show(&reader().await?, *version, &mut out).await,
         Command::Send(args) => send::run(&reader().await?, args, &mut out).await,
         Command::List { query, limit } => list::records(&reader().await?, &query.text(), *limit, &mut out).await,
         Command::Groups { query } => list::groups(&reader().await?, &query.text(), &mut out).await,
         Command::Show(args) => show::run(&reader().await?, args, &mut out).await,
         Command::Resend(args) => {
-            act::run(&writer().await?, &args.selection, args.action()?, args.pace(), &mut out).await
+            act::run(&writer().await?, &args.selection, Action::Resend(args.options()?), args.pace(), &mut out).await
+        }
+        Command::Edit(args) => {
+            act::run(&writer().await?, &args.selection, Action::Edit(args.options()?), None, &mut out).await
         }
         Command::Archive(selection) => act::run(&writer().await?, selection, Action::Archive, None, &mut out).await,
         Command::Restore(selection) => act::run(&writer().await?, selection, Action::Restore, None, &mut out).await,

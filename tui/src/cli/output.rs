@@ -1,6 +1,6 @@
 //! The standard streams and files. Results go to standard output, and everything said to a person to standard error.
 
-use std::io::{self, BufWriter, IsTerminal, Read, Stdout, Write};
+use std::io::{self, BufWriter, IsTerminal, Read, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -16,17 +16,42 @@ use super::Usage;
 
 pub struct Out {
     pub json: bool,
-    stdout: BufWriter<Stdout>,
+    stdout: BufWriter<Pipe>,
     /// The terminal's, if standard output is one.
     width: Option<usize>,
 }
 
+/// Standard output. Unless printing is all that a command does, it goes on when its reader has gone, so that its exit
+/// status still tells how the work ended.
+struct Pipe {
+    only_prints: bool,
+}
+
+impl Pipe {
+    fn unless_closed<T>(&self, result: io::Result<T>, instead: T) -> io::Result<T> {
+        match result {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe && !self.only_prints => Ok(instead),
+            result => result,
+        }
+    }
+}
+
+impl Write for Pipe {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.unless_closed(io::stdout().write(bytes), bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.unless_closed(io::stdout().flush(), ())
+    }
+}
+
 impl Out {
-    pub fn new(json: bool) -> Out {
+    pub fn new(json: bool, only_prints: bool) -> Out {
         let width = io::stdout()
             .is_terminal()
             .then(|| crossterm::terminal::size().map_or(80, |(columns, _)| columns.max(40).into()));
-        Out { json, stdout: BufWriter::with_capacity(64 * 1024, io::stdout()), width }
+        Out { json, stdout: BufWriter::with_capacity(64 * 1024, Pipe { only_prints }), width }
     }
 
     /// Control characters show as symbols, so that no message can drive the terminal or forge a line.

@@ -1,38 +1,25 @@
 //! What an action would do: all of it for `--dry-run`, and a sample before asking.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use futures::TryStreamExt;
 use nixie_core::command::{Action, Target};
-use nixie_core::job::Tally;
-use nixie_core::message::queue_name;
 use nixie_core::record::Refusal;
-use nixie_core::text::{count, thousands};
+use nixie_core::text::{count, printable, thousands};
 use nixie_engine::operator::{Operator, Preview};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::jobs::tally_lines;
 use super::output::{Out, progress, tell};
-use super::show::revision_lines;
+use super::show::change_lines;
+use crate::present::Forecast;
 
-/// How many records are tried before a job is started.
-pub const SAMPLE: usize = 50;
 const DIFFS_BEFORE_ASKING: usize = 3;
-const DIFFS_IN_A_DRY_RUN: usize = 20;
+const VALUE_CHANGES_BEFORE_ASKING: usize = 10;
+const REMEDY: &str = "--from-original";
 
-#[derive(Default)]
-pub struct Review {
-    going: usize,
-    edited: usize,
-    refused: Tally,
-    first_refusal: Option<(String, Refusal)>,
-    /// Some refusal was about a record's state, and not about what was asked.
-    state_refusals: bool,
-    diffs: Vec<Vec<String>>,
-    destinations: BTreeSet<String>,
-}
+pub struct Review(Forecast);
 
 impl Review {
     /// With `out`, this is a dry run and prints as it goes.
@@ -47,76 +34,58 @@ impl Review {
         let reason = if out.is_some() && reason.is_empty() { "dry run" } else { reason };
         let mut previews =
             operator.preview(Arc::new(operator.config().await?), targets.to_vec(), action.clone(), reason);
-        let (mut review, bar) = (Review::default(), progress("Checking", Some(targets.len())));
+        let (mut forecast, bar) = (Forecast::default(), progress("Checking", Some(targets.len())));
         while let Some(preview) = previews.try_next().await? {
             bar.inc(1);
             if let Some(out) = out.as_deref_mut().filter(|out| out.json) {
-                let revision = preview.outcome.as_ref().ok().and_then(Option::as_ref);
-                out.object(&json!({
-                    "id": preview.id, "refusal": preview.outcome.as_ref().err().map(Refusal::to_string), "to": preview.destination,
-                    "changes": revision.map(|revision| &revision.fields), "diff": revision.map(|revision| &revision.diff),
-                }))?;
+                out.object(&as_json(&preview))?;
             }
-            review.add(preview);
+            forecast.add(preview);
         }
         drop(bar);
+        let review = Review(forecast);
         if let Some(out) = out {
             if !out.json {
-                review.lines(DIFFS_IN_A_DRY_RUN, action.verb()).iter().try_for_each(|line| out.line(line))?;
+                review.dry_run_lines(action.verb()).iter().try_for_each(|line| out.line(line))?;
             }
             out.flush()?;
         }
         Ok(review)
     }
 
-    fn add(&mut self, Preview { id, outcome, destination }: Preview) {
-        self.destinations.extend(destination.map(|queue| queue_name(&queue).to_owned()));
-        match outcome {
-            Ok(revision) => {
-                self.going += 1;
-                self.edited += usize::from(revision.is_some());
-                if let Some(revision) = revision.filter(|_| self.diffs.len() < DIFFS_IN_A_DRY_RUN) {
-                    let lines = revision_lines(&revision).into_iter().map(|line| format!("  {line}"));
-                    self.diffs.push(std::iter::once(id).chain(lines).collect());
-                }
-            }
-            Err(refusal) => {
-                self.refused.add(&id, &refusal.to_string());
-                self.state_refusals |= !matches!(refusal, Refusal::Invalid(_) | Refusal::ReasonRequired);
-                self.first_refusal.get_or_insert((id, refusal));
-            }
+    /// Everything is told from the original, so that no earlier edit goes along unseen.
+    fn differences(&self, diffs: usize, value_changes: usize) -> Vec<String> {
+        let Review(forecast) = self;
+        let mut lines = Vec::new();
+        for (id, difference) in forecast.examples.iter().take(diffs) {
+            lines.push(id.clone());
+            lines.extend(change_lines(&difference.fields, &difference.diff).iter().map(|line| format!("  {line}")));
         }
-    }
-
-    fn lines(&self, diffs: usize, verb: &str) -> Vec<String> {
-        let mut lines: Vec<String> = self.diffs.iter().take(diffs).flatten().cloned().collect();
-        if self.edited > diffs {
-            lines.push(format!("and {} like these", count(self.edited - diffs, "more edit")));
+        let more = forecast.different - forecast.examples.len().min(diffs);
+        lines.extend((more > 0).then(|| format!("and {} like these", count(more, "more edit"))));
+        if forecast.checked() > 1 && forecast.different > 0 {
+            lines.push("Values that differ from the originals:".into());
+            lines.extend(forecast.value_changes(value_changes).iter().map(|line| format!("  {line}")));
         }
-        let edits =
-            if verb == "repair" { format!(", {} with a change", thousands(self.edited)) } else { String::new() };
-        let to = if self.destinations.is_empty() {
-            String::new()
-        } else {
-            format!(", to {}", Vec::from_iter(self.destinations.clone()).join(", "))
-        };
-        lines.push(format!("Would {verb} {}{edits}{to}.", count(self.going, "record")));
-        lines.extend(tally_lines("Would skip", &self.refused));
+        lines.extend(forecast.earlier_edits(REMEDY));
         lines
     }
 
-    fn refuse_all(&self, verb: &str) -> Result<()> {
-        match &self.first_refusal {
-            Some((id, refusal)) if self.refused.total() == 1 => bail!("cannot {verb} {id}: {refusal}"),
-            Some((id, refusal)) => bail!("cannot {verb} any of these records; for {id}, {refusal}"),
-            None => Ok(()),
-        }
+    fn dry_run_lines(&self, verb: &str) -> Vec<String> {
+        let (Review(forecast), mut lines) = (self, self.differences(usize::MAX, usize::MAX));
+        let edits =
+            if verb == "repair" { format!(", {} with a change", thousands(forecast.edited)) } else { "".into() };
+        let queues = Vec::from_iter(forecast.queues.clone()).join(", ");
+        let to = if queues.is_empty() { queues } else { format!(", to {queues}") };
+        lines.push(format!("Would {verb} {}{edits}{to}.", count(forecast.going, "record")));
+        lines.extend(tally_lines("Would skip", &forecast.skipped));
+        lines
     }
 
     /// Ends a dry run, as a failure if nothing at all would go ahead.
     pub fn conclude(&self, verb: &str) -> Result<()> {
         tell("This was a dry run: nothing was changed.");
-        if self.going == 0 {
+        if self.0.going == 0 {
             bail!("no record would go ahead, so there is nothing to {verb}");
         }
         Ok(())
@@ -124,17 +93,45 @@ impl Review {
 
     /// A sample in which nothing would go ahead stops the job, unless the rest could well be different.
     pub fn check_worth_starting(&self, verb: &str, total: usize) -> Result<()> {
-        if self.going == 0 && (total <= SAMPLE || !self.state_refusals) { self.refuse_all(verb) } else { Ok(()) }
+        let Review(forecast) = self;
+        let may_differ = total > forecast.checked() && forecast.has_state_refusals;
+        match &forecast.first_refusal {
+            Some(_) if forecast.going > 0 || may_differ => Ok(()),
+            Some((id, refusal)) if forecast.checked() == 1 => bail!("cannot {verb} {id}: {refusal}"),
+            Some((id, refusal)) => bail!("cannot {verb} any of these records; for {id}, {refusal}"),
+            None => Ok(()),
+        }
     }
 
     pub fn tell_sample(&self, total: usize) {
-        if total > SAMPLE {
-            tell(format!("Of the first {SAMPLE} (--dry-run checks them all):"));
+        let Review(forecast) = self;
+        if total > forecast.checked() {
+            tell(format!("Of the first {} (--dry-run checks them all):", forecast.checked()));
         }
-        let mut lines: Vec<String> = self.diffs.iter().take(DIFFS_BEFORE_ASKING).flatten().cloned().collect();
-        lines.extend(self.destinations.iter().map(|queue| format!("They go to the queue {queue}.")));
-        lines.extend((total > 1).then(|| format!("{} would go ahead.", thousands(self.going))));
-        lines.extend(tally_lines("Would skip", &self.refused));
-        lines.iter().for_each(|line| tell(nixie_core::text::printable(line)));
+        let mut lines = self.differences(DIFFS_BEFORE_ASKING, VALUE_CHANGES_BEFORE_ASKING);
+        lines.extend(forecast.queues.iter().map(|queue| format!("They go to the queue {queue}.")));
+        lines.extend((total > 1).then(|| format!("{} would go ahead.", thousands(forecast.going))));
+        lines.extend(tally_lines("Would skip", &forecast.skipped));
+        lines.iter().for_each(|line| tell(printable(line)));
     }
+
+    /// For when nothing is asked.
+    pub fn tell_earlier_edits(&self) {
+        if let Some(caution) = self.0.earlier_edits(REMEDY) {
+            tell(printable(&format!(
+                "{caution} In all: {}",
+                self.0.value_changes(VALUE_CHANGES_BEFORE_ASKING).join(", ")
+            )));
+        }
+    }
+}
+
+fn as_json(preview: &Preview) -> Value {
+    let revision = preview.outcome.as_ref().ok().and_then(Option::as_ref);
+    let all = preview.from_original.as_ref();
+    json!({
+        "id": preview.id, "refusal": preview.outcome.as_ref().err().map(Refusal::to_string), "to": preview.destination,
+        "changes": revision.map(|revision| &revision.fields), "diff": revision.map(|revision| &revision.diff),
+        "changes_from_original": all.map(|all| &all.fields), "diff_from_original": all.map(|all| &all.diff),
+    })
 }

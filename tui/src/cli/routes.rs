@@ -56,7 +56,7 @@ async fn list(operator: &Operator, out: &mut Out) -> Result<()> {
 
 fn situation(health: &Health, now: Time) -> Option<String> {
     match (&health.paused, &health.outage) {
-        (Some(act), _) => Some(format!("for {}, by {}", short_duration(now.since(act.at)), act.short_name())),
+        (Some(act), _) => Some(format!("for {}, by {}", short_duration(now.since(act.at)), act.who())),
         _ if health.busy_until > now => {
             Some(format!("the service asked for a wait; {} left", short_duration(health.busy_until.since(now))))
         }

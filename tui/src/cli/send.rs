@@ -28,19 +28,15 @@ pub async fn run(operator: &Operator, args: &SendArgs, out: &mut Out) -> Result<
             .push(message.with_context(|| format!("nothing was sent, because SQS would refuse {}", file.display()))?);
     }
     let bar = progress("Sending", Some(messages.len()));
-    // A reader that goes away early must not leave half of the files unsent.
-    let mut printed = Ok(());
     for (lot, files) in messages.chunks(LOT).zip(args.files.chunks(LOT)) {
         let rest = || format!("{} and the files after it may not have been sent", files[0].display());
         operator.produce(lot).await.with_context(rest)?;
         bar.inc(lot.len() as u64);
-        printed = printed.and_then(|()| {
-            for (message, file) in lot.iter().zip(files) {
-                let id = message.attribute(ID_ATTRIBUTE).unwrap_or_default();
-                if out.json { out.object(&json!({ "id": id, "file": file.to_string_lossy() })) } else { out.line(id) }?;
-            }
-            bar.suspend(|| out.flush())
-        });
+        for (message, file) in lot.iter().zip(files) {
+            let id = message.attribute(ID_ATTRIBUTE).unwrap_or_default();
+            if out.json { out.object(&json!({ "id": id, "file": file.to_string_lossy() })) } else { out.line(id) }?;
+        }
+        bar.suspend(|| out.flush())?;
     }
-    printed
+    Ok(())
 }

@@ -2,8 +2,9 @@
 
 use anyhow::{Context, Result};
 use nixie_core::command::LogEntry;
+use nixie_core::document::{Change, Document, Format, changed_values};
 use nixie_core::message::queue_name;
-use nixie_core::record::{HistoryEntry, Record, Revision};
+use nixie_core::record::{FieldChange, HistoryEntry, Record, Revision};
 use nixie_core::text::{clip, count, one_line, thousands};
 use nixie_engine::operator::{Dossier, Operator};
 use serde_json::json;
@@ -12,6 +13,7 @@ use super::args::ShowArgs;
 use super::json::Shown;
 use super::list::{or_dash, state_word};
 use super::output::{Out, tell};
+use crate::present::value_change;
 
 pub async fn run(operator: &Operator, args: &ShowArgs, out: &mut Out) -> Result<()> {
     let id = &args.id;
@@ -65,6 +67,7 @@ fn facts(dossier: &Dossier) -> Vec<(&'static str, String)> {
         ),
         ("Doubt", text(summary.doubtful.then_some(doubt))),
         ("Reason", summary.reason.to_string()),
+        ("Return", text(summary.not_returned.as_deref())),
         ("Status", summary.status.map(|status| status.to_string()).unwrap_or_default()),
         ("Failed at", summary.failed_at.to_string()),
         ("Type", summary.message_type.to_string()),
@@ -90,6 +93,8 @@ fn facts(dossier: &Dossier) -> Vec<(&'static str, String)> {
         .map(|(name, each)| format!("{name} ({}) = {}", each.data_type, clip(&each.display(), 200)));
     facts.extend(attributes.map(|attribute| ("Attribute", attribute)));
     facts.push(("Body", format!("{} (print it with --body)", count(detail.body.len, "byte"))));
+    let edits = dossier.original.iter().flat_map(|original| changed_values(original, &dossier.body));
+    facts.extend(edits.map(|(old, new)| ("Edited", value_change(&old, &new))));
     if let Some(malformed) = malformation(&dossier.body) {
         facts.push(("Malformed", malformed));
     }
@@ -104,14 +109,12 @@ fn facts(dossier: &Dossier) -> Vec<(&'static str, String)> {
 }
 
 fn malformation(body: &str) -> Option<String> {
-    use nixie_core::document::{Document, Format};
     Document::parse(body).err().filter(|_| Format::of(body) != Format::Text).map(|malformed| malformed.to_string())
 }
 
 fn history_lines(entry: &HistoryEntry) -> Vec<String> {
     let status = entry.status.map(|status| format!(" ({status})")).unwrap_or_default();
-    let actor =
-        entry.act.as_ref().map(|act| format!(" by {} [{}]", act.short_name(), act.principal)).unwrap_or_default();
+    let actor = entry.act.as_ref().map(|act| format!(" by {}", act.who())).unwrap_or_default();
     let mut lines = vec![format!("{}  {}{status}{actor}", entry.at, entry.kind.words())];
     let mut details: Vec<String> = Vec::new();
     details.extend(entry.act.iter().filter(|act| !act.reason.is_empty()).map(|act| format!("\"{}\"", act.reason)));
@@ -132,10 +135,14 @@ fn history_lines(entry: &HistoryEntry) -> Vec<String> {
 }
 
 pub fn revision_lines(revision: &Revision) -> Vec<String> {
-    let fields = revision.fields.iter().map(|change| {
+    change_lines(&revision.fields, &revision.diff)
+}
+
+pub fn change_lines(fields: &[FieldChange], diff: &[Change]) -> Vec<String> {
+    let fields = fields.iter().map(|change| {
         format!("{}: {} → {}", change.field, or_dash(Some(&change.before)), or_dash(Some(&change.after)))
     });
-    let diff = revision.diff.iter().flat_map(|change| {
+    let diff = diff.iter().flat_map(|change| {
         let side = |sign: char, text: &str| {
             format!(
                 "{sign} {:>4}  {}{text}{}{}",
@@ -153,13 +160,13 @@ pub fn revision_lines(revision: &Revision) -> Vec<String> {
 pub async fn log(operator: &Operator, limit: usize, out: &mut Out) -> Result<()> {
     let entries = operator.log(limit).await?;
     if out.json {
-        return entries.iter().try_for_each(|LogEntry { what, act }| {
+        return entries.iter().try_for_each(|LogEntry { what, act, .. }| {
             out.object(&json!({ "at": act.at.to_string(), "what": what, "actor": act.principal, "actor_name": act.name, "reason": act.reason }))
         });
     }
-    let row = |LogEntry { what, act }: &LogEntry| {
+    let row = |LogEntry { what, act, .. }: &LogEntry| {
         let reason = if act.reason.is_empty() { String::new() } else { format!(": \"{}\"", act.reason) };
-        vec![act.at.to_string(), act.short_name().to_owned(), format!("{what}{reason}")]
+        vec![act.at.to_string(), act.who(), format!("{what}{reason}")]
     };
     out.table(&["AT", "WHO", "WHAT"], &entries.iter().map(row).collect::<Vec<_>>())
 }

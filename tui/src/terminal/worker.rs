@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::{StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryStreamExt};
 use nixie_core::command::{Action, Pace};
 use nixie_core::config::Config;
 use nixie_core::time::MINUTE;
-use nixie_engine::operator::{Operator, Result};
+use nixie_engine::fault::Fault;
+use nixie_engine::operator::{Feed, Operator, Result};
 use nixie_engine::stage::StageName;
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
@@ -16,6 +17,8 @@ use crate::app::{Deed, Event, Reading, Report, Request, Topic};
 
 /// A held arrow key passes over records faster than this, and so reads none of them.
 const DWELL: Duration = Duration::from_millis(40);
+/// The feed answers every second, even when nothing has changed.
+const SILENCE: Duration = Duration::from_secs(7);
 /// A preview is asked for before the reason is typed, and must not be refused for the lack of one.
 const PREVIEW_REASON: &str = "preview";
 
@@ -40,9 +43,8 @@ impl Worker {
     pub fn start(operator: Operator) -> Worker {
         // Short, so that a fast load cannot pile up pages in memory.
         let (sender, events) = mpsc::channel(4);
-        let (mut feed, updates) = (operator.feed(), sender.clone());
         let mut tasks = JoinSet::new();
-        tasks.spawn(async move { while updates.send(Event::Feed(feed.next().await)).await.is_ok() {} });
+        tasks.spawn(follow(operator.feed(), sender.clone()).map(drop));
         Worker { operator, sender, events, tasks, reads: Default::default(), last_opened: None }
     }
 
@@ -70,6 +72,21 @@ impl Worker {
         if let Some(earlier) = read.and_then(|read| self.reads[read as usize].replace(task)) {
             earlier.abort();
         }
+    }
+}
+
+/// A call that hangs takes minutes to fail, and until then the list would look live.
+async fn follow(mut feed: Feed, events: mpsc::Sender<Event>) -> Option<()> {
+    loop {
+        let mut next = std::pin::pin!(feed.next());
+        let update = match tokio::time::timeout(SILENCE, &mut next).await {
+            Ok(update) => update,
+            Err(_) => {
+                events.send(Event::Feed(Err(Fault::passing("AWS is not answering").into()))).await.ok()?;
+                next.await
+            }
+        };
+        events.send(Event::Feed(update)).await.ok()?;
     }
 }
 
@@ -106,12 +123,10 @@ async fn answer(operator: &Operator, request: Request, events: &mpsc::Sender<Eve
     events.send(event).await.ok()
 }
 
-async fn poll(operator: &Operator, topic: Topic, config: &Config) -> Result<Report> {
+async fn poll(operator: &Operator, topic: Topic, config: &Arc<Config>) -> Result<Report> {
     Ok(match topic {
-        Topic::Config => {
-            let stored = operator.stored_config().await?;
-            Report::Config { version: stored.version, config: Arc::new(stored.parse()?) }
-        }
+        Topic::Config if operator.stored_config().await?.version == config.version => Report::Config(config.clone()),
+        Topic::Config => Report::Config(Arc::new(operator.config().await?)),
         Topic::Routes => Report::Routes(operator.routes(config).await?),
         Topic::SendQueue => {
             Report::SendQueue(operator.own_queue(StageName::Send).await.map(|it| it.visible + it.hidden)?)

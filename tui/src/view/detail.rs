@@ -46,6 +46,7 @@ fn heading(canvas: &mut Canvas, app: &App, slot: Slot, columns: usize) -> Vec<Li
     if summary.doubtful {
         caution(words::DOUBT);
     }
+    summary.not_returned.iter().for_each(|why| caution(&words::sentence(why)));
     let Some(reading) = app.reading_of(slot) else { return lines };
     if let Some(malformed) = &reading.malformed {
         caution(&format!("The document is {malformed}."));
@@ -54,7 +55,9 @@ fn heading(canvas: &mut Canvas, app: &App, slot: Slot, columns: usize) -> Vec<Li
     if let Some(origin) = &record.detail.origin {
         origin.caution().into_iter().for_each(caution);
         let destination = words::destination(&app.config, record).unwrap_or("a queue that you name".into());
-        let mut route = format!("Dead letter from {}, which returns to {destination}.", queue_name(&origin.queue_arn));
+        let back =
+            if origin.kind.obstacle().is_some() { "".into() } else { format!(", which returns to {destination}") };
+        let mut route = format!("Dead letter from {}{back}.", queue_name(&origin.queue_arn));
         route.extend(origin.group.iter().map(|group| format!(" FIFO group {group}.")));
         route.extend(origin.earlier.iter().map(|earlier| format!(" It failed before as {earlier}.")));
         lines.extend(wrap(&route, theme::PLAIN, columns));
@@ -112,9 +115,7 @@ fn title(reading: &Reading, part: Part) -> String {
     }
     match (part, dossier.reply()) {
         (Part::Document, _) => {
-            let is_edited = dossier.record.detail.body != dossier.record.detail.original;
-            let edited =
-                if is_edited && dossier.history.iter().any(|it| it.revision.is_some()) { ", edited" } else { "" };
+            let edited = if dossier.original.is_some() { ", edited" } else { "" };
             format!("Document · {}, {} bytes{edited}", document.layout.format(), thousands(dossier.body.len()))
         }
         (Part::Reply, Some(reply)) => {

@@ -6,13 +6,15 @@ use ratatui::layout::Rect;
 use super::canvas::{Canvas, dialog_columns, row, scrolled, split, split_bottom};
 use super::text::{self, Line, Span, at_most, cell, hang, head, span, width, wrap};
 use super::theme;
-use crate::app::confirm::{Confirm, Forecast, PURGE_WORD, Question};
+use crate::app::confirm::{Confirm, PURGE_WORD, Question};
 use crate::app::keys::Command;
 use crate::app::menu::Menu;
 use crate::app::{Hit, words};
+use crate::present::Forecast;
 
 const COLUMNS: usize = 70;
 const SHOWN_REFUSALS: usize = 3;
+const SHOWN_VALUE_CHANGES: usize = 6;
 /// Plain "Reason" is the service's.
 pub const REASON: &str = "Your reason";
 pub const RETURN_TO: &str = "Return to";
@@ -65,6 +67,14 @@ pub fn confirm(canvas: &mut Canvas, body: Rect, confirm: &Confirm, recent_reason
     let columns = dialog_columns(body, COLUMNS.max(width(&confirm.title)));
     let mut said: Vec<_> =
         confirm.explanation.iter().flat_map(|it| at_most(3, wrap(it, theme::PLAIN, columns))).collect();
+    let choices = confirm.resend().into_iter().flat_map(|resend| {
+        [
+            (resend.from_original, "Earlier edits are dropped."),
+            (resend.out_of_order, "You chose to send out of order."),
+            (resend.break_signature, "You chose to break the signature."),
+        ]
+    });
+    said.extend(choices.filter(|(made, _)| *made).flat_map(|(_, words)| wrap(words, theme::CAUTION, columns)));
     match &confirm.forecast {
         Some(_) if confirm.is_redirected() => {}
         Some(Ok(checked)) => said.extend(forecast(checked, confirm.job_size(), columns)),
@@ -118,22 +128,26 @@ fn forecast(forecast: &Forecast, job_size: Option<usize>, columns: usize) -> Vec
     if !forecast.queues.is_empty() {
         say("→ ", &format!("To {}", Vec::from_iter(forecast.queues.iter().cloned()).join(", ")), theme::STRONG);
     }
-    let ready = forecast.checked - forecast.skipped.total();
+    let (ready, checked) = (forecast.going, forecast.checked());
     if let Some(total) = job_size {
-        let of = if total > forecast.checked { "the first " } else { "" };
+        let of = if total > checked { "the first " } else { "" };
         let (symbol, style) = if ready > 0 { ("✓ ", theme::GOOD) } else { ("✗ ", theme::BAD) };
-        say(symbol, &format!("{} of {of}{} can go ahead.", thousands(ready), thousands(forecast.checked)), style);
+        say(symbol, &format!("{} of {of}{} can go ahead.", thousands(ready), thousands(checked)), style);
     }
     for refused in forecast.skipped.examples().into_iter().take(SHOWN_REFUSALS) {
         let text = match job_size {
-            Some(_) => format!("{} will be skipped: {}.", thousands(refused.count), refused.reason),
-            None => words::sentence(&refused.reason),
+            Some(_) => format!("{} will be skipped: {}.", thousands(refused.count), words::example(refused)),
+            None => words::sentence(&words::example(refused)),
         };
         say("! ", &text, theme::CAUTION);
     }
-    if let Some((id, changes)) = &forecast.example {
+    forecast.earlier_edits("Ctrl-B").iter().for_each(|caution| say("! ", caution, theme::CAUTION));
+    if forecast.different > 0 {
+        say("≠ ", &forecast.value_changes(SHOWN_VALUE_CHANGES).join(", "), theme::STRONG);
+    }
+    if let Some((id, difference)) = forecast.examples.first() {
         lines.push(span(head(&format!("For example, in {id}:"), columns), theme::FAINT).into());
-        lines.extend(text::diff(&changes[..changes.len().min(2)], 0, columns));
+        lines.extend(text::diff(&difference.diff[..difference.diff.len().min(2)], 0, columns));
     }
     if !lines.is_empty() {
         lines.insert(0, Line::default());

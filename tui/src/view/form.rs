@@ -6,8 +6,9 @@ use ratatui::layout::Rect;
 use super::canvas::{Canvas, dialog_columns, row, scrolled};
 use super::text::{self, Line, Span, at_most, cell, hang, head, span, width, wrap};
 use super::{detail, dialogs, theme};
-use crate::app::form::{Entry, Form};
+use crate::app::form::{Entry, Form, attempts};
 use crate::app::{App, Hit, words};
+use crate::present::value_change;
 
 const COLUMNS: usize = 96;
 const VALUE_COLUMNS: usize = 24;
@@ -44,10 +45,15 @@ fn introduction(form: &Form, app: &App, columns: usize) -> Vec<Line> {
         lines.push(span(head(&fixed.join(" · "), columns), theme::FAINT).into());
     }
     let has_changed =
-        !form.selection.is_bulk && app.records.get(form.selection.example).version > record.summary.version;
+        !form.selection.is_bulk && !app.records.get(form.selection.example).is_unchanged_since(record.summary.version);
     let cautions = [
         has_changed.then_some("Someone has just changed this record. Press Esc, then e: your draft is kept."),
         form.warning,
+        form.dossier.original.as_ref().map(|_| match form.from_original {
+            true => "This starts from the original. Earlier edits are dropped.",
+            false => "It keeps an earlier edit. Ctrl-B goes back to the original.",
+        }),
+        form.breaks_signature.then_some("The document is signed, and this breaks the signature."),
         form.may_duplicate.then_some("The first one may have arrived, so this could create a duplicate."),
         record.detail.origin.as_ref().and_then(|origin| origin.caution()),
     ];
@@ -126,6 +132,7 @@ fn options(all: &[&str], chosen: &str, placeholder: &str, is_focused: bool, room
 fn change(form: &Form, columns: usize, room: usize) -> Vec<Line> {
     let title = match form.selection.is_bulk {
         true => format!("The change to {}, for example", form.dossier.record.id()),
+        false if form.dossier.original.is_some() => "Every change from the original".into(),
         false => "The change".into(),
     };
     let mut lines = vec![Line::default(), span(head(&title, columns), theme::STRONG).into()];
@@ -133,12 +140,16 @@ fn change(form: &Form, columns: usize, room: usize) -> Vec<Line> {
         Err(problem) => {
             lines.extend(at_most(3, hang(span("✗ ", theme::BAD), &words::sentence(problem), theme::BAD, columns)))
         }
-        Ok(changes) if changes.is_empty() => lines.extend(wrap("Nothing yet.", theme::FAINT, columns)),
+        Ok(changes) if changes.is_empty() => {
+            lines.extend(wrap(if form.from_original { "None." } else { "Nothing yet." }, theme::FAINT, columns))
+        }
         Ok(changes) => {
             let shown = if changes.len() * 2 + 2 <= room { changes.len() } else { ((room - 3) / 2).max(1) };
             lines.extend(text::diff(&changes[..shown], 0, columns));
             if shown < changes.len() {
-                lines.push(span(format!("and {}", count(changes.len() - shown, "more change")), theme::CAUTION).into());
+                let rest: Vec<_> = changes[shown..].iter().map(|it| value_change(&it.removed, &it.added)).collect();
+                let rest = format!("and {}: {}", count(rest.len(), "more change"), rest.join(", "));
+                lines.extend(at_most(3, wrap(&rest, theme::CAUTION, columns)));
             }
         }
     }
@@ -147,7 +158,7 @@ fn change(form: &Form, columns: usize, room: usize) -> Vec<Line> {
 }
 
 fn tried(form: &Form, columns: usize) -> Vec<Line> {
-    let attempts = form.attempts();
+    let attempts = attempts(&form.dossier, &form.editable.iter().map(|(field, _)| field).collect::<Vec<_>>());
     if attempts.is_empty() || form.selection.is_bulk {
         return Vec::new();
     }

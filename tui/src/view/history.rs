@@ -23,11 +23,11 @@ fn event(canvas: &Canvas, reading: &Reading, entry: &HistoryEntry, columns: usiz
         Failed | GaveUp | NotReturned => theme::BAD,
         Unknown | Waiting => theme::CAUTION,
         Delivered | LateSuccess | Returned | ConfirmedDelivered => theme::GOOD,
-        Resent | Released | Archived | Restored | Note | ConfirmedNotDelivered => theme::ACCENT,
+        Resent | Edited | Released | Archived | Restored | Note | ConfirmedNotDelivered => theme::ACCENT,
     };
     let mut what = format!("● {}", capitalised(entry.kind.words()));
     what.extend(entry.status.map(|status| format!(" {status}")));
-    what.extend(entry.act.as_ref().map(|act| format!(" by {}", act.short_name())));
+    what.extend(entry.act.as_ref().map(|act| format!(" by {}", act.who())));
     let date = format!("  {}", canvas.date(entry.at));
     let what = head(&what, columns.saturating_sub(date.len()).max(columns / 2));
     let mut lines = vec![Line::from(vec![span(what, style.patch(theme::STRONG)), span(date, theme::FAINT)])];

@@ -69,7 +69,7 @@ fn particulars(canvas: &Canvas, job: &JobSummary, columns: usize) -> Vec<Line> {
     let mut say =
         |symbol: &str, text: &str, style| lines.extend(at_most(2, hang(span(symbol, style), text, style, columns)));
     let reason = if job.act.reason.is_empty() { String::new() } else { format!(": “{}”", job.act.reason) };
-    say("", &format!("Started by {}, {}{reason}", job.act.short_name(), canvas.date(job.act.at)), theme::FAINT);
+    say("", &format!("Started by {}, {}{reason}", job.act.who(), canvas.date(job.act.at)), theme::FAINT);
     say("", &format!("{}, {} to go.", results(job), thousands(job.total.saturating_sub(job.settled()))), theme::PLAIN);
     if !job.why.is_empty() {
         say("! ", &words::sentence(&halt(job)), theme::CAUTION);
@@ -78,11 +78,7 @@ fn particulars(canvas: &Canvas, job: &JobSummary, columns: usize) -> Vec<Line> {
         [(&job.failed, "✗ ", "failed", theme::BAD), (&job.skipped, "- ", "skipped", theme::PLAIN)]
     {
         for example in tally.examples() {
-            say(
-                symbol,
-                &format!("{} {word}: {}", thousands(example.count), words::without_flags(&example.reason)),
-                style,
-            );
+            say(symbol, &format!("{} {word}: {}", thousands(example.count), words::example(example)), style);
         }
     }
     lines

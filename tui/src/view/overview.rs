@@ -125,7 +125,7 @@ fn sparkline(counts: &[u32], bar_width: usize) -> Vec<Span> {
 
 fn trouble(canvas: &mut Canvas, route: &RouteStatus) -> String {
     match (&route.health.paused, &route.health.latest_error) {
-        (Some(act), _) => format!("By {}, {}. {}", act.short_name(), canvas.ago(act.at), act.reason),
+        (Some(act), _) => format!("By {}, {}. {}", act.who(), canvas.ago(act.at), act.reason),
         (_, Some(error)) => {
             format!("{} ({})", words::with_status(error.status, &error.reason), canvas.ago(error.at))
         }

@@ -54,7 +54,8 @@ impl ConfigError {
             for key in keys {
                 let child = value
                     .and_then(|parent| parent.get(key.as_str()).or_else(|| parent.get(key.parse::<usize>().ok()?)));
-                let Some(child) = child else { break };
+                // A step's setting can be written on its route.
+                let Some(child) = child else { continue };
                 (value, offset) = (Some(child.get_ref()), child.span().start);
             }
             line_at(text, offset)
@@ -65,6 +66,8 @@ impl ConfigError {
             .map(|finding| Problem { line: locate(&finding.keys), message: finding.message })
             .collect();
         problems.sort_by_key(|problem| problem.line);
+        // Each step that inherits a faulty setting reports it.
+        problems.dedup();
         ConfigError(problems)
     }
 }

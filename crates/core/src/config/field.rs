@@ -46,7 +46,7 @@ pub struct Field {
 
 /// What a route or a source allows an operator to do.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct RepairRules<'a> {
+pub struct Policy<'a> {
     pub edit: EditPolicy,
     pub require_reason: bool,
     pub fields: &'a [Field],

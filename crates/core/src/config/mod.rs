@@ -1,5 +1,6 @@
 //! `nixie.toml`: routes, sources and retention, validated as a whole.
 
+mod changes;
 mod check;
 mod error;
 mod field;
@@ -16,13 +17,14 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+pub use self::changes::changes;
 pub use self::check::template_start;
 pub use self::error::{ConfigError, Problem};
-pub use self::field::{EditPolicy, Field, FieldType, RepairRules};
+pub use self::field::{EditPolicy, Field, FieldType, Policy};
 pub use self::route::{Auth, Condition, Limits, Retries, Route, Step};
 pub use self::rule::Rule;
 use crate::document::Path;
-use crate::message::same_queue;
+use crate::message::{queue_name, same_queue};
 
 /// The config is stored in one table item, beside its history entry.
 pub const MAX_BYTES: usize = 256 * 1024;
@@ -40,6 +42,14 @@ pub struct Config {
     pub routes: IndexMap<String, Route>,
     #[serde(default)]
     pub sources: IndexMap<String, Source>,
+    /// Its number in the config's history.
+    #[serde(skip)]
+    pub version: u32,
+    /// Routes and sources that earlier versions had. Their records keep their policy.
+    #[serde(skip)]
+    pub former_routes: IndexMap<String, Route>,
+    #[serde(skip)]
+    pub former_sources: Vec<Source>,
 }
 
 /// Someone else's dead-letter queue.
@@ -110,8 +120,30 @@ impl Config {
     }
 
     pub fn route_for(&self, message_type: &str) -> Option<&Route> {
-        let taking = |wanted: &str| self.routes.values().find(|route| route.types.iter().any(|each| each == wanted));
-        taking(message_type).or_else(|| taking("*"))
+        self.route_naming(message_type).or_else(|| self.route_naming("*"))
+    }
+
+    pub fn route_naming(&self, message_type: &str) -> Option<&Route> {
+        self.routes.values().find(|route| route.types.iter().any(|each| each == message_type))
+    }
+
+    /// Takes what only `earlier` has, and says whether there was any. Later versions must be offered first.
+    pub fn remember(&mut self, earlier: Config) -> bool {
+        let known = self.former_routes.len() + self.former_sources.len();
+        for (name, route) in earlier.routes.into_iter().filter(|(name, _)| !self.routes.contains_key(name)) {
+            self.former_routes.entry(name).or_insert(route);
+        }
+        for source in earlier.sources.into_values() {
+            if !self.sources.values().chain(&self.former_sources).any(|it| same_queue(&it.queue, &source.queue)) {
+                self.former_sources.push(source);
+            }
+        }
+        self.former_routes.len() + self.former_sources.len() > known
+    }
+
+    /// What the records of a dead-letter queue are listed under.
+    pub fn source_name<'a>(&'a self, queue_arn: &'a str) -> &'a str {
+        self.source_for(queue_arn).map_or(queue_name(queue_arn), |(name, _)| name)
     }
 
     pub fn source_for(&self, queue_arn: &str) -> Option<(&str, &Source)> {
@@ -127,7 +159,7 @@ impl Config {
 }
 
 impl Source {
-    pub fn repair_rules(&self) -> RepairRules<'_> {
-        RepairRules { edit: self.edit, require_reason: self.require_reason, fields: &self.fields }
+    pub fn policy(&self) -> Policy<'_> {
+        Policy { edit: self.edit, require_reason: self.require_reason, fields: &self.fields }
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::{EditPolicy, Field, RepairRules, Rule, values};
+use super::{EditPolicy, Field, Policy, Rule, values};
 use crate::document::Path;
 use crate::time::{DAY, MINUTE};
 
@@ -173,8 +173,8 @@ impl Default for Retries {
 }
 
 impl Route {
-    pub fn repair_rules(&self) -> RepairRules<'_> {
-        RepairRules { edit: self.edit, require_reason: self.require_reason, fields: &self.fields }
+    pub fn policy(&self) -> Policy<'_> {
+        Policy { edit: self.edit, require_reason: self.require_reason, fields: &self.fields }
     }
 
     /// How long an idempotent service remembers an `Idempotency-Key`.

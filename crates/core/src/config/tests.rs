@@ -121,3 +121,28 @@ fn credentials_over_plain_http_are_refused_when_checked_and_still_load_when_stor
         assert!(Config::check(&config(url, bearer)).is_ok(), "{url}");
     }
 }
+
+#[test]
+fn what_no_message_could_make_work_is_refused_before_it_is_applied_and_still_loads_if_stored() {
+    let header = |template: &str| format!("headers = {{ X = \"{template}\" }}");
+    let route = format!("{ROUTE}fields = [{{ name = 'site', path = '$.site' }}]\n");
+    for (setting, words) in [
+        (header("{{ id|uper }}"), "line 5: there is no filter `uper`"),
+        (header("{{ id is strnig }}"), "there is no test `strnig`"),
+        (header("{{ now() }}"), "there is no function `now`"),
+        (header("{{ id.upper() }}"), "there is no method `upper`"),
+        (header("{{ mesage.site }}"), "no `mesage`; did you mean `message`?"),
+        (header("{{ fields.sitee }}"), "did you mean `fields.site`?"),
+        (header("{{ steps.login.token }}"), "no `steps.login.token`"),
+        ("content_type = 'text/xml'\ntemplate = '<a>{{ x|shout }}</a>'".into(), "there is no filter `shout`"),
+        ("auth = { kind = 'bearer', secret = 'key/{{ fields.site }}' }".into(), "`auth` takes no template"),
+        ("content_type = 'text/xml; charset=bogus'".into(), "cannot write the charset bogus"),
+    ] {
+        let text = format!("{route}{setting}");
+        let refusal = Config::check(&text).unwrap_err().to_string();
+        assert!(refusal.contains(words) && Config::parse(&text).is_ok(), "{refusal}");
+    }
+    let all = "{% for n in range(2) if n is not odd %}{{ loop.cycle('a') }}{% endfor %}{% macro m(a) %}{{ a }}{% endmacro %}\
+        {{ m(type) }}{% set x = message.a.b|default('|no') %}{{ x|upper }}{{ fields.site }}{{ fields['site'] }}";
+    Config::check(&format!("{route}{}", header(all))).unwrap();
+}

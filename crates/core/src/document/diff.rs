@@ -7,7 +7,7 @@ use std::{collections::HashMap, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
-use super::malformed::line_ends;
+use super::{Document, malformed::line_ends, tree::Tree};
 
 const CONTEXT_BYTES: usize = 40;
 const SIDE_BYTES: usize = 1024;
@@ -57,6 +57,28 @@ pub fn diff(before: &str, after: &str) -> Vec<Change> {
         changes.push(change);
         (old_at, new_at) = (old_at + removed, new_at + added);
     }
+}
+
+/// Each value that differs, as it was and as it is. Where the two differ in shape, or a value is long, these are words.
+pub fn changed_values(before: &str, after: &str) -> Vec<(String, String)> {
+    let words =
+        |before: &str, after: &str| diff(before, after).into_iter().map(|change| (change.removed, change.added));
+    let (Ok(Document { tree: old }), Ok(Document { tree: new })) = (Document::parse(before), Document::parse(after))
+    else {
+        return words(before, after).collect();
+    };
+    let shape = |tree: &Tree<'_>| tree.nodes.iter().map(|node| (node.end, node.name.to_string())).collect::<Vec<_>>();
+    if shape(&old) != shape(&new) {
+        return words(before, after).collect();
+    }
+    let mut values = Vec::new();
+    for leaf in (0..old.nodes.len()).filter(|&id| old.nodes[id].end == id + 1 && old.raw(id) != new.raw(id)) {
+        match (old.value(leaf), new.value(leaf)) {
+            (old, new) if old.len().max(new.len()) > LONGEST_WORD * 2 => values.extend(words(&old, &new)),
+            (old, new) => values.push((old.into(), new.into())),
+        }
+    }
+    values
 }
 
 fn describe(before: &str, unchanged_from: usize, removed: Range<usize>, added: &str, line: usize) -> Change {

@@ -24,7 +24,7 @@ use std::{fmt, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
-pub use diff::{Change, diff};
+pub use diff::{Change, changed_values, diff};
 pub use edit::{Edit, EditError, ValueKind, apply};
 pub use malformed::Malformed;
 pub use path::{Path, PathError};

@@ -94,13 +94,27 @@ impl Query {
                 });
             }
             let key = scanner.key().map(|text| Value { column, text });
+            let is_bare = key.is_none() && scanner.chars.peek() != Some(&'"');
             let mut values = vec![scanner.value()?];
+            if is_bare {
+                values[0].read(refuse_other_keys)?;
+            }
             while scanner.take(|c| c == ',').is_some() {
                 values.push(scanner.value()?);
             }
             terms.push(Term { negated, test: test(key, &values, fields, now)? });
         }
     }
+}
+
+/// Searched for as a word, `$.qty=3` would match nothing, which would look like an answer.
+fn refuse_other_keys(word: &str) -> Result<(), String> {
+    let Some(at) = word.find(['=', ':', '<', '>']) else { return Ok(()) };
+    let (key, value) = (&word[..at], word[at..].trim_start_matches(['=', ':', '<', '>']));
+    if !key.starts_with(|c: char| c.is_ascii_alphabetic() || "$/@".contains(c)) || value.is_empty() {
+        return Ok(());
+    }
+    Err(format!("`{word}` is no term; write KEY:VALUE with a key or a field's name, or put text to find in quotes"))
 }
 
 fn test(key: Option<Value>, values: &[Value], fields: &[&str], now: Time) -> Result<Test, QueryError> {

@@ -93,3 +93,14 @@ fn errors_point_at_their_column() {
         assert!(error.column == column && error.message.contains(words), "{query}: {error}");
     }
 }
+
+#[test]
+fn a_key_of_an_unknown_kind_is_an_error_and_not_an_empty_result() {
+    let parse = |text| Query::parse(text, &["unit"], Time(0));
+    for wrong in ["$.qty=3", "/order/@id=7", "@site=north", "order.qty:3", "status=409", "unit=mg", "status>400"] {
+        assert!(parse(wrong).unwrap_err().message.contains("is no term"), "{wrong}");
+    }
+    for word in ["\"$.qty=3\"", "07:53", "dGVzdA==", "<order>", "reason:a=b"] {
+        assert!(parse(word).is_ok(), "{word}");
+    }
+}

@@ -23,10 +23,15 @@ pub struct Act {
 }
 
 impl Act {
-    /// The last part of an ARN: a user's name, or the name that a role was assumed under.
-    pub fn short_name(&self) -> &str {
-        let name = if self.name.is_empty() { &self.principal } else { &self.name };
-        name.rsplit(['/', ':']).next().unwrap_or(name)
+    /// The principal, and then the end of the name that its client gave, unless the principal ends with that already.
+    /// The principal comes first so that no name can push it off the screen.
+    pub fn who(&self) -> String {
+        let claimed = self.name.rsplit(['/', ':']).next().unwrap_or_default();
+        match &*self.principal {
+            "" => claimed.into(),
+            principal if claimed.is_empty() || principal.rsplit(':').next() == Some(claimed) => principal.into(),
+            principal => format!("{principal} ({claimed})"),
+        }
     }
 }
 
@@ -40,6 +45,8 @@ pub enum HistoryKind {
     /// The service accepted a call that had already been given up as unknown.
     LateSuccess,
     Resent,
+    /// The body was changed, and not sent.
+    Edited,
     Released,
     GaveUp,
     Returned,
@@ -60,6 +67,7 @@ impl HistoryKind {
             HistoryKind::Delivered => "delivered",
             HistoryKind::LateSuccess => "accepted late",
             HistoryKind::Resent => "resent",
+            HistoryKind::Edited => "edited",
             HistoryKind::Released => "released",
             HistoryKind::GaveUp => "given up",
             HistoryKind::Returned => "returned",

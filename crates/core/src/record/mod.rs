@@ -3,6 +3,7 @@
 mod fields;
 mod history;
 mod id;
+mod refusal;
 #[cfg(test)]
 mod tests;
 mod transition;
@@ -15,7 +16,8 @@ use serde::{Deserialize, Serialize};
 pub use self::fields::Fields;
 pub use self::history::{Act, FieldChange, HistoryEntry, HistoryKind, Revision};
 pub use self::id::Id;
-pub use self::transition::{Event, Refusal, Resending, transition};
+pub use self::refusal::Refusal;
+pub use self::transition::{Editing, Event, Resending, transition};
 use crate::content::Stored;
 use crate::dead_letter::Origin;
 use crate::format::is_default;
@@ -89,9 +91,12 @@ pub struct Summary {
     pub message_type: Label,
     #[serde(default, skip_serializing_if = "is_default")]
     pub route: Option<Label>,
-    /// The dead-letter queue that it came from.
+    /// The name of the dead-letter queue that it came from, or of the source that describes that queue.
     #[serde(default, skip_serializing_if = "is_default")]
     pub source: Option<Label>,
+    /// That queue's ARN. Format 1 did not say, and the sweep fills it in.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub queue: Option<Label>,
     /// `status`, `reason`, `cause` and `failed_at` describe the latest failure, even once the record is closed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub status: Option<u16>,
@@ -107,6 +112,12 @@ pub struct Summary {
     pub actors: Option<Label>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub fifo: Option<Box<FifoPlace>>,
+    /// Why its queue did not take it back. `reason` stays what its consumer failed on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub not_returned: Option<Label>,
+    /// How many of its latest versions only added a note.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub noted: u16,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -132,6 +143,21 @@ impl Summary {
     /// Its route, or else its dead-letter queue.
     pub fn place(&self) -> &str {
         self.route.as_deref().or(self.source.as_deref()).unwrap_or_default()
+    }
+
+    /// Whether it is as it was at `version`, but for notes.
+    pub fn is_unchanged_since(&self, version: u32) -> bool {
+        (self.version.saturating_sub(self.noted.into())..=self.version).contains(&version)
+    }
+
+    /// Why its latest attempt failed.
+    pub fn latest_failure(&self) -> &str {
+        self.not_returned.as_deref().unwrap_or(&self.reason)
+    }
+
+    /// The name of its line: the dead letters of one group of one FIFO queue.
+    pub fn line(&self) -> Option<String> {
+        Some(digest(&[self.queue.as_deref()?, &self.fifo.as_ref()?.group]))
     }
 
     /// Oldest failure first, and the messages of a FIFO queue in that queue's own order.
@@ -180,6 +206,9 @@ pub struct Detail {
     /// The queue that it is being, or was, returned to.
     #[serde(default, skip_serializing_if = "is_default")]
     pub destination: Option<String>,
+    /// It has been in the archive, so later messages of its line may have gone meanwhile.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub restored: bool,
 }
 
 impl Detail {
@@ -201,6 +230,7 @@ impl Detail {
             due: None,
             origin: None,
             destination: None,
+            restored: false,
         }
     }
 }
@@ -219,6 +249,20 @@ impl Record {
 
     pub fn id(&self) -> &str {
         &self.summary.id
+    }
+
+    /// The body as it was before any person changed it. A template can have made it after the original was kept, so
+    /// it is found by undoing the revisions of `history`.
+    pub fn unedited<'a>(&'a self, history: &'a [HistoryEntry]) -> &'a Stored {
+        let revisions = history.iter().rev().filter_map(|entry| entry.revision.as_ref());
+        revisions
+            .fold(&self.detail.body, |body, revision| if revision.after == *body { &revision.before } else { body })
+    }
+
+    /// Whether that can be anything but its body. If not, the history need not be read.
+    pub fn may_be_edited(&self) -> bool {
+        let payload = self.detail.origin.as_ref().and_then(|origin| origin.payload.as_ref());
+        self.detail.body != *payload.unwrap_or(&self.detail.original)
     }
 
     /// The S3 folder for its large bodies.

@@ -30,7 +30,10 @@ fn captured(mark: &Mark) -> Record {
 }
 
 fn resend(may_duplicate: bool) -> Event<'static> {
-    Event::Resend(Act::default(), Box::new(Resending { may_duplicate, ..Resending::default() }))
+    Event::Resend(
+        Act::default(),
+        Box::new(Resending { editing: Editing { revision: None, may_duplicate }, ..Resending::default() }),
+    )
 }
 
 #[test]

@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Act, Fields, HistoryEntry, HistoryKind, Record, Revision, State};
+use super::{Act, Fields, HistoryEntry, HistoryKind, Record, Refusal, Revision, State};
 use crate::cause::cause_of;
 use crate::ledger::{Calls, Progress, Verdict};
 use crate::mark::Mark;
@@ -25,6 +23,7 @@ pub enum Event<'a> {
         act: Option<Act>,
     },
     Resend(Act, Box<Resending>),
+    Edit(Act, Box<Editing>),
     Archive(Act),
     Restore(Act),
     Note(Act),
@@ -45,45 +44,20 @@ pub enum Event<'a> {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Resending {
+pub struct Editing {
     pub revision: Option<(Revision, Fields)>,
     pub may_duplicate: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Resending {
+    pub editing: Editing,
+    /// The person chose to pass others of its line.
+    pub out_of_order: bool,
     pub progress: Progress,
     pub destination: Option<String>,
     /// When the sweep should check that the resend got under way.
     pub due: Time,
-}
-
-/// Why a record was left as it is.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
-#[serde(rename_all = "snake_case")]
-pub enum Refusal {
-    #[error("there is no such record; check the id with `nixie list`")]
-    NotFound,
-    #[error("someone else changed it first, and it is now {state} at version {version}; look at it again")]
-    Changed { state: State, version: u32 },
-    #[error("{}", wrong_state(*.0))]
-    WrongState(State),
-    #[error(
-        "an earlier call may have landed; check with the service, then `nixie confirm` or resend with --may-duplicate"
-    )]
-    Doubtful,
-    #[error("a reason is required; give one with --reason")]
-    ReasonRequired,
-    #[error("{0}")]
-    Invalid(String),
-    /// A duplicate or stale event, with nothing to add.
-    #[error("it is already on the record")]
-    Known,
-}
-
-fn wrong_state(state: State) -> String {
-    match state {
-        State::Resending => "it is already taken: a resend is on its way; wait for the result".into(),
-        State::Archived => "it is archived; restore it first".into(),
-        State::Resolved | State::Returned => format!("it is already {state}"),
-        _ => format!("it is {state}, not archived"),
-    }
 }
 
 /// The record's next version, and the history entry that must be written with it.
@@ -103,6 +77,7 @@ pub fn transition(record: &Record, event: Event, now: Time) -> Result<(Record, H
         revision: None,
     };
     entry.kind = apply(&mut next, &mut entry, event)?;
+    next.summary.noted = if entry.kind == HistoryKind::Note { record.summary.noted.saturating_add(1) } else { 0 };
     if !matches!(next.summary.state, State::Resending | State::Waiting) {
         next.detail.due = None;
     }
@@ -129,6 +104,14 @@ fn apply(record: &mut Record, entry: &mut HistoryEntry, event: Event) -> Result<
             entry.act = Some(act);
             resend(record, entry, *resending)
         }
+        Event::Edit(act, editing) => {
+            require(state.is_at_rest())?;
+            entry.act = Some(act);
+            edit(record, entry, *editing)?;
+            // A waiting record goes by itself, and would take the edit with it.
+            record.summary.state = if state == State::Waiting { for_a_person(record) } else { state };
+            Ok(HistoryKind::Edited)
+        }
         Event::Archive(act) => {
             require(state.is_at_rest())?;
             (record.summary.state, entry.act) = (State::Archived, Some(act));
@@ -137,6 +120,7 @@ fn apply(record: &mut Record, entry: &mut HistoryEntry, event: Event) -> Result<
         Event::Restore(act) => {
             require(state == State::Archived)?;
             (record.summary.state, entry.act) = (for_a_person(record), Some(act));
+            record.detail.restored = record.summary.fifo.is_some();
             Ok(HistoryKind::Restored)
         }
         Event::Note(act) if act.reason.trim().is_empty() => {
@@ -174,9 +158,8 @@ fn apply(record: &mut Record, entry: &mut HistoryEntry, event: Event) -> Result<
         }
         Event::NotReturned { why } => {
             require(state == State::Resending)?;
-            // The cause stays: it is what the consumer failed on, and what the record is grouped by.
             entry.detail = format!("Not returned: {why}");
-            record.summary.reason = one_line(&entry.detail, MAX_REASON_BYTES).into();
+            record.summary.not_returned = Some(one_line(&entry.detail, MAX_REASON_BYTES).as_str().into());
             record.summary.state = State::Failed;
             record.summary.attempts += 1;
             Ok(HistoryKind::NotReturned)
@@ -249,24 +232,34 @@ fn marked_late(record: &mut Record, mark: &Mark) -> Result<HistoryKind, Refusal>
     Ok(HistoryKind::LateSuccess)
 }
 
-fn resend(record: &mut Record, entry: &mut HistoryEntry, resending: Resending) -> Result<HistoryKind, Refusal> {
+fn edit(record: &mut Record, entry: &mut HistoryEntry, editing: Editing) -> Result<(), Refusal> {
     let Record { summary, detail } = record;
-    if summary.doubtful && !resending.may_duplicate {
+    if summary.doubtful && !editing.may_duplicate {
         return Err(Refusal::Doubtful);
     }
-    if summary.doubtful {
-        entry.detail = "Resent knowing that it may duplicate".into();
+    if let Some((revision, fields)) = editing.revision {
+        (detail.body, summary.fields) = (revision.after.clone(), fields);
+        // Under the old key, the service would answer for the old body.
+        detail.key_generation = detail.generation + 1;
+        entry.revision = Some(revision);
+    }
+    Ok(())
+}
+
+fn resend(record: &mut Record, entry: &mut HistoryEntry, resending: Resending) -> Result<HistoryKind, Refusal> {
+    edit(record, entry, resending.editing)?;
+    let Record { summary, detail } = record;
+    let choices = [(summary.doubtful, "knowing that it may duplicate"), (resending.out_of_order, "out of order")];
+    let choices: Vec<_> = choices.into_iter().filter_map(|(made, words)| made.then_some(words)).collect();
+    if !choices.is_empty() {
+        entry.detail = format!("Resent {}", choices.join(", and "));
     }
     detail.generation += 1;
     // The old key lets the service recognise a call that did land. In any other case it would replay the old error.
-    if !summary.doubtful || resending.revision.is_some() {
+    if !summary.doubtful {
         detail.key_generation = detail.generation;
     }
-    if let Some((revision, fields)) = resending.revision {
-        (detail.body, summary.fields) = (revision.after.clone(), fields);
-        entry.revision = Some(revision);
-    }
-    summary.state = State::Resending;
+    (summary.state, summary.not_returned) = (State::Resending, None);
     (detail.progress, detail.destination) = (resending.progress, resending.destination);
     (detail.sent_at, detail.due) = (entry.at, Some(resending.due));
     Ok(HistoryKind::Resent)

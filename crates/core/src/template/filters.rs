@@ -48,9 +48,16 @@ pub(super) fn install(environment: &mut Environment<'static>) {
             environment.add_filter(*name, converting(builtin.clone(), convert, usize::MAX));
         }
     }
-    for (name, builtin) in builtins!(filters: "indent" => indent, "split" => split, "lines" => lines) {
+    for (name, builtin) in builtins!(filters: "split" => split, "lines" => lines) {
         environment.add_filter(name, converting(builtin, print::text, 1));
     }
+    // Jinja's own `indent` pays for its result before it builds it. The function that it exports does not.
+    let indent = Value::from_function(move |state: &mut State, arguments: Rest<ValueOrKwargs>| {
+        let arguments = arguments.into_values();
+        pay_for_indent(state, &arguments)?;
+        Value::from_function(filters::indent).call(state, &arguments)
+    });
+    environment.add_filter("indent", converting(indent, print::text, 1));
 
     let comparing = builtins!(tests: "eq" | "equalto" | "==" => is_eq, "ne" | "!=" => is_ne, "in" => is_in,
         "lt" | "lessthan" | "<" => is_lt, "le" | "<=" => is_le, "gt" | "greaterthan" | ">" => is_gt, "ge" | ">=" => is_ge);
@@ -80,6 +87,16 @@ fn converting(
         }
         builtin.call(state, &arguments)
     }
+}
+
+fn pay_for_indent(state: &State, arguments: &[Value]) -> Result<(), Error> {
+    let lines = arguments.first().and_then(Value::as_str).map_or(0, |text| text.lines().count());
+    let width = |argument: &Value| match argument.is_kwargs() {
+        true => argument.get_attr("width").ok()?.as_usize(),
+        false => argument.as_usize(),
+    };
+    let widest = arguments.iter().skip(1).filter_map(width).max().unwrap_or_default();
+    state.consume_fuel((widest.saturating_mul(lines + 1) / 64) as u64)
 }
 
 /// Unlike Jinja's, this replaces null too, which is how most producers say that a value is missing.

@@ -8,6 +8,7 @@ mod context;
 mod converted;
 mod escape;
 mod filters;
+mod names;
 mod number;
 mod operators;
 mod print;
@@ -19,6 +20,7 @@ use std::{fmt, sync::LazyLock};
 use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, syntax::SyntaxConfig};
 use serde::{Deserialize, Serialize};
 
+pub use self::names::{Names, names};
 use crate::document::{Format, tree::Tree};
 use crate::text::clip;
 

@@ -37,13 +37,24 @@ impl Word {
 }
 
 pub(super) fn rewrite(source: &str) -> Result<String, TemplateError> {
-    let mut scanner = Scanner { source, at: 0, words: 0, open_blocks: Vec::new() };
+    scan(source, None).map(|(rewritten, _)| rewritten)
+}
+
+/// Those of each tag, its keyword first.
+pub(super) fn tokens(source: &str) -> Result<Tags<'_>, TemplateError> {
+    scan(source, Some(Vec::new())).map(|(_, tags)| tags.unwrap_or_default())
+}
+
+type Tags<'a> = Vec<Vec<&'a str>>;
+
+fn scan<'a>(source: &'a str, tags: Option<Tags<'a>>) -> Result<(String, Option<Tags<'a>>), TemplateError> {
+    let mut scanner = Scanner { source, at: 0, words: 0, open_blocks: Vec::new(), tags };
     let mut out = String::with_capacity(source.len());
     while let Some(len) = scanner.next_tag() {
         out.push_str(scanner.take(len));
         scanner.tag(&mut out)?;
     }
-    Ok(out + scanner.rest())
+    Ok((out + scanner.rest(), scanner.tags))
 }
 
 struct Scanner<'a> {
@@ -52,6 +63,8 @@ struct Scanner<'a> {
     words: usize,
     /// For each open block, how deep Jinja nests it: an `elif` lies within its `if`.
     open_blocks: Vec<usize>,
+    /// Collected only when they are asked for.
+    tags: Option<Tags<'a>>,
 }
 
 impl<'a> Scanner<'a> {
@@ -88,6 +101,7 @@ impl<'a> Scanner<'a> {
         let opener_len = 2 + usize::from(rest[2..].starts_with(['-', '+']));
         out.push_str(self.take(opener_len + rest[opener_len..].find(keyword).unwrap_or(0) + keyword.len()));
         self.words = 0;
+        self.tags.iter_mut().for_each(|tags| tags.push(vec![keyword]));
         let words = self.words_until(closer, keyword == "for", 0)?;
         self.count_block(keyword, &words)?;
         out.push_str(&join(&words));
@@ -137,6 +151,7 @@ impl<'a> Scanner<'a> {
                 return Err(self.too_complex("words in one tag", MAX_WORDS_PER_TAG));
             }
             let token = &next[..token_len(next)];
+            self.tags.iter_mut().filter_map(|tags| tags.last_mut()).for_each(|tokens| tokens.push(token));
             let mut text = self.take(self.rest().len() - next.len() + token.len()).to_owned();
             let mut role = role_of(token, &words);
             if matches!(token, "(" | "[" | "{") {

@@ -192,6 +192,27 @@ fn work_and_output_are_bounded() {
 }
 
 #[test]
+fn a_size_from_the_message_is_refused_before_it_is_allocated() {
+    // No machine has this much, so a template that asked for it would end the process.
+    let message = json!({ "n": 1_u64 << 46, "text": "a\nb", "rows": [1, 2], "wide": "%70368744177664s" }).to_string();
+    for source in [
+        "{{ text|indent(n) }}",
+        "{{ text|indent(width=n) }}",
+        "{{ text|indent(n, true, true) }}",
+        "{{ text * n }}",
+        "{{ (rows * n)|list|length }}",
+        "{{ wide|format(text) }}",
+        "{{ rows|batch(n, 0)|length }}",
+        "{{ rows|slice(n)|length }}",
+        "{{ range(n)|list|length }}",
+        "{{ rows|tojson(n) }}",
+    ] {
+        assert!(render(source, Target::Text, &message).is_err(), "{source}");
+    }
+    assert_eq!(render("{{ text|indent(2) }}", Target::Text, &message).unwrap(), "a\n  b");
+}
+
+#[test]
 fn a_message_near_the_size_limit_renders() {
     let message = json!({ "rows": vec![json!({ "code": "ABCDEFGH", "n": 12 }); 25_000] }).to_string();
     let source =

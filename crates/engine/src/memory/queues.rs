@@ -22,12 +22,14 @@ pub struct QueueSettings {
     pub visibility: Duration,
     pub retention: Duration,
     pub max_bytes: usize,
+    /// The name in its redrive policy. The twin only reports it.
+    pub dead_letter_queue: Option<&'static str>,
 }
 
 impl Default for QueueSettings {
     /// As the template sets nixie's own.
     fn default() -> Self {
-        QueueSettings { visibility: MINUTE * 6, retention: DAY * 14, max_bytes: MAX_BYTES }
+        QueueSettings { visibility: MINUTE * 6, retention: DAY * 14, max_bytes: MAX_BYTES, dead_letter_queue: None }
     }
 }
 
@@ -91,7 +93,7 @@ impl MemoryQueues {
     /// Gives its URL.
     pub fn create(&self, name: &str, settings: QueueSettings) -> String {
         self.queues.lock().insert(name.into(), Queue { settings, ..Queue::default() });
-        format!("http://memory/{ACCOUNT}/{name}")
+        url(name)
     }
 
     pub fn remove(&self, url: &str) {
@@ -158,6 +160,10 @@ impl MemoryQueues {
         }
         Ok(earlier.unwrap_or(id))
     }
+}
+
+fn url(name: &str) -> String {
+    format!("http://memory/{ACCOUNT}/{name}")
 }
 
 fn arn(url: &str) -> String {
@@ -231,7 +237,7 @@ impl Queues for MemoryQueues {
     async fn describe(&self, url: &str) -> Result<QueueInfo> {
         self.with(url, |queue, now| {
             let visible = queue.by_visibility.range(..=(now, u64::MAX)).count();
-            let QueueSettings { visibility, retention, max_bytes } = queue.settings;
+            let QueueSettings { visibility, retention, max_bytes, dead_letter_queue } = queue.settings;
             let hidden = queue.messages.len() - visible;
             Ok(QueueInfo {
                 arn: arn(url),
@@ -240,8 +246,12 @@ impl Queues for MemoryQueues {
                 hidden,
                 retention,
                 visibility,
-                has_redrive_policy: false,
+                dead_letter_queue: dead_letter_queue.map(arn),
             })
         })
+    }
+
+    async fn list(&self) -> Result<Vec<String>> {
+        Ok(self.queues.lock().keys().map(|name| url(name)).collect())
     }
 }

@@ -102,8 +102,11 @@ impl Table for MemoryTable {
         if !puts.iter().all(holds) {
             return Ok(false);
         }
-        for item in items() {
+        for Put { item, removes, .. } in puts {
             contents.remove(&item.key);
+            if *removes {
+                continue;
+            }
             contents.order.extend(places(item));
             let expires = item.expires.map(|at| Time(at.seconds() * 1000));
             contents.items.insert(item.key.clone(), Item { expires, ..item.clone() });

@@ -2,18 +2,22 @@
 
 use std::time::Duration;
 
+use futures::TryStreamExt;
+use futures::future::try_join_all;
 use nixie_core::command::{LogEntry, Request};
 use nixie_core::config::Config;
 use nixie_core::health::Health;
 use nixie_core::mark::{AccessCheck, Internal};
 use nixie_core::message::{ID_ATTRIBUTE, MAX_BYTES, Message, TYPE_ATTRIBUTE, check_id};
 use nixie_core::record::Act;
+use nixie_core::time::MINUTE;
 
+use super::lists::{shard_pages, shard_range};
 use super::{Operator, Result, invalid};
-use crate::ports::QueueInfo;
+use crate::ports::{QueueInfo, Range};
 use crate::quarantine::{self, Quarantined};
 use crate::stage::StageName;
-use crate::store::StoredConfig;
+use crate::store::{StoredConfig, keys};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RouteStatus {
@@ -33,7 +37,19 @@ impl Operator {
     }
 
     pub async fn config(&self) -> Result<Config> {
-        Ok(self.stored_config().await?.parse()?)
+        Ok(self.store.whole_config(&self.stored_config().await?).await?)
+    }
+
+    /// How many closed records the next sweep would purge under `after`, and would not under `before`.
+    pub async fn newly_expired(&self, before: Option<Duration>, after: Option<Duration>) -> Result<usize> {
+        let Some(after) = after.filter(|after| before.is_none_or(|before| *after < before)) else { return Ok(0) };
+        let cutoff = |retention| keys::instant(self.now() + MINUTE - retention);
+        let count = |shard| {
+            let range = Range { to: Some(cutoff(after)), ..shard_range(false, shard, None) };
+            let pages = shard_pages(&self.store, Range { from: before.map(cutoff), ..range });
+            pages.try_fold(0, |count, page| async move { Ok(count + page.len()) })
+        };
+        Ok(try_join_all((0..keys::SHARDS).map(count)).await?.into_iter().sum())
     }
 
     pub async fn config_version(&self, version: u32) -> Result<StoredConfig> {
@@ -68,6 +84,7 @@ impl Operator {
         let applied = |config: StoredConfig| LogEntry {
             what: format!("applied config version {}", config.version),
             act: config.act,
+            purged: 0,
         };
         entries.extend(configs.into_iter().map(applied));
         entries.sort_by_key(|entry| std::cmp::Reverse(entry.act.at));

@@ -7,6 +7,7 @@ use nixie_core::reply::Reply;
 
 use super::{Operator, Result};
 use crate::capture::read_attributes;
+use crate::facts::original_of;
 
 #[derive(Clone, Debug)]
 pub struct Dossier {
@@ -15,10 +16,16 @@ pub struct Dossier {
     pub history: Vec<HistoryEntry>,
     /// As it would be resent now.
     pub body: String,
+    /// The body before any person changed it, unless that is its body still.
+    pub original: Option<String>,
     pub attributes: Attributes,
 }
 
 impl Dossier {
+    pub fn unedited(&self) -> &str {
+        self.original.as_ref().unwrap_or(&self.body)
+    }
+
     /// The service's latest reply.
     pub fn reply(&self) -> Option<&Reply> {
         let version = self.record.detail.reply_version?;
@@ -40,7 +47,8 @@ impl Operator {
             read_attributes(store, &record)
         )?;
         history.retain(|entry| entry.version <= record.summary.version);
-        Ok(Dossier { record, history, body, attributes })
+        let original = original_of(store, &record, &history).await?;
+        Ok(Dossier { record, history, body, original, attributes })
     }
 
     /// One of the record's other bodies: its original, or either side of a revision.

@@ -6,7 +6,7 @@ use futures::future::try_join_all;
 use futures::stream::SelectAll;
 use futures::{StreamExt, TryStreamExt};
 use nixie_core::record::Summary;
-use nixie_core::time::Time;
+use nixie_core::time::{DAY, HOUR, MINUTE, Time};
 use tokio::time::Instant;
 
 use super::lists::{Summaries, shard_pages, shard_range};
@@ -20,6 +20,8 @@ const OVERLAP: Duration = Duration::from_secs(30);
 /// Most polls look back only this far, so that a busy stack is not read thirty times over.
 const SHORT_OVERLAP: Duration = Duration::from_secs(3);
 const POLLS_BETWEEN_LONG_LOOKS: u32 = 10;
+/// Nothing bounds an index's lag, so every so many polls a look goes this much further back, beside the polls.
+const DEEP_LOOKS: [(u32, Duration); 3] = [(7200, DAY), (600, HOUR), (60, MINUTE.saturating_mul(10))];
 
 /// Summaries can repeat and come out of order. The one with the highest version is right.
 #[derive(Clone, Debug)]
@@ -34,6 +36,7 @@ pub enum Update {
 
 pub struct Feed {
     operator: Operator,
+    /// The full read, and after it each deep look.
     load: Option<SelectAll<Summaries>>,
     complete: bool,
     /// The newest change seen, and when. The stack's clock is reckoned from this, so that ours need not be right.
@@ -72,16 +75,19 @@ impl Feed {
 
     /// Waits for the next update. After an error, calling it again carries on. It must not be cancelled and resumed.
     pub async fn next(&mut self) -> Result<Update> {
-        if !self.complete {
-            let store = &self.operator.store;
-            let all_shards =
-                || (0..keys::SHARDS).map(|shard| in_lots(shard_pages(store, shard_range(true, shard, None)))).collect();
-            let load = self.load.get_or_insert_with(all_shards);
+        if !self.complete && self.load.is_none() {
+            let shard = |shard| in_lots(shard_pages(&self.operator.store, shard_range(true, shard, None)));
+            self.load = Some((0..keys::SHARDS).map(shard).collect());
+        }
+        if let Some(load) = &mut self.load {
             match tokio::time::timeout_at(self.next_poll, load.try_next()).await {
+                Ok(Ok(Some(summaries))) if self.complete => return Ok(Update::Changed(self.seen(summaries))),
                 Ok(Ok(Some(summaries))) => return Ok(Update::Loaded(self.seen(summaries))),
                 Ok(Ok(None)) => {
-                    (self.load, self.complete) = (None, true);
-                    return Ok(Update::Complete);
+                    self.load = None;
+                    if !std::mem::replace(&mut self.complete, true) {
+                        return Ok(Update::Complete);
+                    }
                 }
                 Ok(Err(error)) => {
                     self.load = None;
@@ -109,17 +115,21 @@ impl Feed {
         let began = Instant::now();
         let long = self.polls % POLLS_BETWEEN_LONG_LOOKS == POLLS_BETWEEN_LONG_LOOKS - 1;
         let last_look = self.looked[usize::from(long)].max(self.started);
-        let since = self.newest.map(|(time, seen)| {
-            // No later than the stack's own time at the last look, since that change had been made when we saw it.
-            let at_last_look =
-                time + last_look.saturating_duration_since(seen) - seen.saturating_duration_since(last_look);
-            at_last_look - if long { OVERLAP } else { SHORT_OVERLAP }
+        // No later than the stack's own time at the last look, since that change had been made when we saw it.
+        let at_last_look = self.newest.map(|(time, seen)| {
+            time + last_look.saturating_duration_since(seen) - seen.saturating_duration_since(last_look)
         });
+        let since = at_last_look.map(|time| time - if long { OVERLAP } else { SHORT_OVERLAP });
         let tails = ranges().map(|(open, shard)| shard_pages(&store, shard_range(open, shard, since)));
         let changed = tails.collect::<SelectAll<_>>().boxed().try_concat().await?;
         self.looked[0] = began;
         self.looked[usize::from(long)] = began;
         self.polls += 1;
+        let depth = DEEP_LOOKS.iter().find(|(every, _)| self.polls.is_multiple_of(*every)).map(|(_, depth)| *depth);
+        if let Some((depth, time)) = depth.zip(at_last_look).filter(|_| self.complete && self.load.is_none()) {
+            let look = |(open, shard)| in_lots(shard_pages(&store, shard_range(open, shard, Some(time - depth))));
+            self.load = Some(ranges().map(look).collect());
+        }
         Ok(self.seen(changed))
     }
 

@@ -3,16 +3,19 @@
 //! A message is deleted only after the command that carries it is on the resend queue. Its record's id is its SQS id, so
 //! one that is handed on twice still makes one record.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use nixie_core::command::Request;
 use nixie_core::content::Content;
-use nixie_core::message::{QueueName, Received};
+use nixie_core::dead_letter;
+use nixie_core::message::{QueueName, Received, queue_name};
 use parking_lot::Mutex;
 
 use super::{Operator, Result, invalid};
+use crate::fault::{Fault, FaultKind};
 use crate::ports::QueueInfo;
 
 /// For a batch too large for its command. Unlike a staged edit it is the only copy, so it must never expire.
@@ -49,7 +52,7 @@ impl Operator {
     pub async fn peek(&self, queue: &str) -> Result<Vec<Received>> {
         let (url, info) = self.find_queue(queue).await?;
         // One more receive could be the one that makes SQS move a message on.
-        if info.has_redrive_policy {
+        if info.dead_letter_queue.is_some() {
             return Ok(Vec::new());
         }
         let batch = self.receive(&url, &info, Duration::from_secs(1)).await?;
@@ -60,6 +63,51 @@ impl Operator {
         });
         try_join_all(shown.collect::<Vec<_>>()).await?;
         Ok(batch)
+    }
+
+    /// Why draining the queue is probably a mistake: it is a live one, or its messages could not go back.
+    pub async fn objections_to_import(&self, queue: &str, return_to: Option<&str>) -> Result<Vec<String>> {
+        let ((_, info), config) = futures::try_join!(self.find_queue(queue), self.config())?;
+        let (name, source) = (queue_name(&info.arn), config.source_for(&info.arn).map(|(_, source)| source));
+        let named = return_to.or(source.and_then(|source| source.return_to.as_deref()));
+        let needs_feeders = named.is_none() || info.dead_letter_queue.is_some();
+        let feeders = if needs_feeders { self.feeders_of(&info.arn).await? } else { Vec::new() };
+        if let Some(right_one) = info.dead_letter_queue.as_deref().filter(|_| feeders.is_empty()) {
+            let right_one = queue_name(right_one);
+            return Ok(vec![format!(
+                "{name} looks like a live queue: its own dead letters go to {right_one}, and no queue's come to it; did you mean {right_one}?"
+            )]);
+        }
+        let mut destinations: BTreeSet<String> = named.map(str::to_owned).into_iter().collect();
+        if named.is_none() {
+            let sample = self.peek(queue).await?;
+            let origins = sample.iter().map(|received| dead_letter::open(received, source).origin);
+            destinations.extend(origins.filter_map(|origin| origin.destination(None, source).ok()));
+            destinations.extend(feeders.into_iter().filter(|_| sample.len() < info.visible + info.hidden));
+        }
+        let object = async |queue: &String| {
+            let problem = self.return_queue_problem(queue).await?;
+            Ok(problem.map(|problem| format!("its messages could not go back to {}: {problem}", queue_name(queue))))
+        };
+        let objections: Result<Vec<_>> = try_join_all(destinations.iter().map(object)).await;
+        Ok(objections?.into_iter().flatten().collect())
+    }
+
+    /// The ARNs of the queues whose redrive policy names this one, among those that we may look at.
+    async fn feeders_of(&self, arn: &str) -> Result<Vec<String>> {
+        let is_hidden = |fault: &Fault| matches!(fault.kind, FaultKind::Denied | FaultKind::Missing);
+        let urls = match self.store.retry.step("list the queues", || self.ports().queues.list()).await {
+            Err(fault) if is_hidden(&fault) => Vec::new(),
+            urls => urls?,
+        };
+        let feeder = |url: String| async move {
+            match self.store.describe_queue(&url).await {
+                Err(fault) if is_hidden(&fault) => Ok(None),
+                info => info.map(|info| (info.dead_letter_queue.as_deref() == Some(arn)).then_some(info.arn)),
+            }
+        };
+        let found: Vec<_> = stream::iter(urls).map(feeder).buffered(RECEIVERS * 2).try_collect().await?;
+        Ok(found.into_iter().flatten().collect())
     }
 
     pub async fn import(
@@ -88,7 +136,7 @@ impl Operator {
         let commands = commands.into_inner();
         let moved = commands.iter().map(|(_, count)| count).sum();
         let confirm = |(command, count): (String, usize)| async move {
-            self.answer(&command).await.map(|()| progress(ImportProgress::Recorded(count)))
+            self.answer(&command, super::PATIENCE).await.map(|()| progress(ImportProgress::Recorded(count)))
         };
         stream::iter(commands).map(confirm).buffered(RECEIVERS * 2).try_collect::<()>().await?;
         Ok(Imported { moved, left: info.visible + info.hidden })

@@ -10,6 +10,7 @@ mod feed;
 mod import;
 mod jobs;
 mod lists;
+mod preview;
 
 use std::time::Duration;
 
@@ -19,7 +20,6 @@ use nixie_core::message::Message;
 use nixie_core::record::Refusal;
 use nixie_core::time::Time;
 
-pub use self::actions::Preview;
 pub use self::admin::{AccessReport, RouteStatus};
 pub use self::dossier::Dossier;
 pub use self::feed::{Feed, Update};
@@ -27,7 +27,7 @@ pub(crate) use self::import::FOLDER as IMPORTS;
 pub use self::import::{ImportProgress, Imported};
 pub use self::jobs::in_sending_order;
 pub use self::lists::{Found, Summaries};
-pub use crate::decide::repair_rules;
+pub use self::preview::Preview;
 use crate::fault::{Fault, FaultKind};
 use crate::ports::Ports;
 use crate::retry::Retry;
@@ -37,6 +37,8 @@ use crate::store::Store;
 const PATIENCE: Duration = Duration::from_secs(90);
 /// Where operators may put what is too large for a command.
 const STAGED: &str = "staged";
+/// Each edit has a folder of its own here, so that it can be removed once it is used.
+pub(crate) const STAGED_EDITS: &str = "staged/edits/";
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -129,8 +131,8 @@ impl Operator {
         Ok(command.id)
     }
 
-    async fn answer(&self, command: &str) -> Result<()> {
-        match self.wait_for(PATIENCE, || self.store.receipt(command)).await? {
+    async fn answer(&self, command: &str, patience: Duration) -> Result<()> {
+        match self.wait_for(patience, || self.store.receipt(command)).await? {
             Some(Receipt { refusal: Some(refusal), .. }) => Err(refusal.into()),
             Some(_) => Ok(()),
             None => Err(Error::Unanswered),
@@ -139,7 +141,7 @@ impl Operator {
 
     async fn command(&self, request: Request, reason: &str) -> Result<String> {
         let id = self.submit(request, reason).await?;
-        self.answer(&id).await.map(|()| id)
+        self.answer(&id, PATIENCE).await.map(|()| id)
     }
 
     /// Looks often at first, when an answer is likeliest, and then less.

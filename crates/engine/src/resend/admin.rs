@@ -65,6 +65,10 @@ impl Work<'_> {
         let kept: Vec<_> = stream::iter(0..letters.len()).map(keep).buffer_unordered(16).collect().await;
         kept.into_iter().collect::<Result<()>>()?;
         self.store.put("the receipt", &[self.store.receipt_put(&act.command, None)]).await?;
+        self.remove_imported(messages).await
+    }
+
+    pub(super) async fn remove_imported(&self, messages: &Content) -> Result<(), Halt> {
         match messages.reference().key.filter(|key| key.starts_with(crate::operator::IMPORTS)) {
             Some(key) => Ok(self.store.delete_blob(&key).await?),
             None => Ok(()),
@@ -118,7 +122,8 @@ impl Work<'_> {
                 // It is obeyed in its first sender's name.
                 let command = read_command(received)?;
                 let receipt = self.store.receipt(&command.id).await?;
-                Box::pin(self.obey(&command, received, receipt)).await
+                Box::pin(self.obey(&command, received, receipt)).await?;
+                Ok(self.remove_staged_edit(&command).await?)
             }
             StageName::Send => match send::restore(self.store, &self.config, kept).await? {
                 Some(mark) => Ok(apply_mark(self.invocation, &self.config, &mark).await?),

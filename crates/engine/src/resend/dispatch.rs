@@ -10,10 +10,9 @@ use nixie_core::text::digest;
 use nixie_core::time::{MINUTE, Time};
 
 use super::Work;
-use crate::decide::returning;
+use crate::facts::{with_advice, wrapping};
 use crate::fault::{Fault, FaultKind, Result};
 use crate::metrics::Metric;
-use crate::ports::QueueInfo;
 use crate::store::{RACES, Stamped};
 
 /// A record that is still `resending` after this gets another ticket. The ledger makes a spare one harmless.
@@ -47,8 +46,7 @@ impl Work<'_> {
         };
         if !leased {
             let until = detail.due.unwrap_or_default();
-            record.value.detail.due = Some(self.due_for(&record.value));
-            if until > self.store.now() || !self.store.reschedule(record).await? {
+            if until > self.store.now() || !self.store.reschedule(record, Some(self.due_for(&record.value))).await? {
                 return Ok(Dispatched::Busy { until });
             }
         }
@@ -59,7 +57,7 @@ impl Work<'_> {
                 (Event::Returned { message_id }, vec![link])
             }
             Err(fault) if matches!(fault.kind, FaultKind::Passing | FaultKind::Credentials) => return Err(fault),
-            Err(fault) => (Event::NotReturned { why: explain(fault) }, Vec::new()),
+            Err(fault) => (Event::NotReturned { why: with_advice(fault) }, Vec::new()),
         };
         let store = crate::store::Store::new(self.store.ports.clone(), self.store.retry.insistent(Duration::ZERO));
         let generation = record.value.detail.generation;
@@ -79,9 +77,12 @@ impl Work<'_> {
     /// Gives the new message's id.
     async fn put_back(&self, record: &Record, origin: &Origin) -> Result<String> {
         let destination = record.detail.destination.as_deref().unwrap_or_default();
-        let (payload, (url, info)) =
-            futures::try_join!(self.store.text(record.id(), &record.detail.body), self.destination(destination))?;
-        let mut message = returning(self.store, record, origin, &payload).await?;
+        let (payload, (envelope, attributes), (url, info)) = futures::try_join!(
+            self.store.text(record.id(), &record.detail.body),
+            wrapping(self.store, record),
+            self.queues.find(self.store, destination)
+        )?;
+        let mut message = origin.message(&payload, &envelope, attributes).map_err(Fault::invalid)?;
         let name = queue_name(&url);
         if name.ends_with(".fifo") {
             if message.group.is_none() {
@@ -94,25 +95,5 @@ impl Work<'_> {
         }
         message.check(info.max_bytes).map_err(|why| Fault::invalid(format!("{name} would refuse it: {why}")))?;
         self.store.enqueue(&url, message).await
-    }
-
-    async fn destination(&self, queue: &str) -> Result<(String, QueueInfo)> {
-        let mut known = self.destinations.lock().await;
-        if let Some(found) = known.get(queue) {
-            return found.clone();
-        }
-        let found = self.store.find_queue(queue).await;
-        known.insert(queue.into(), found.clone());
-        found
-    }
-}
-
-fn explain(fault: Fault) -> String {
-    match fault.kind {
-        FaultKind::Missing => format!("{fault}; create the queue, or resend with --to"),
-        FaultKind::Denied => {
-            format!("the stack may not send to this queue; attach it with infra/source.yaml ({fault})")
-        }
-        _ => fault.message,
     }
 }

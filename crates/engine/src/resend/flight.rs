@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use futures::{StreamExt, stream};
-use nixie_core::command::Action;
+use nixie_core::action::Order;
 use nixie_core::job::{Flight, Job, JobState, Settled};
 use nixie_core::mark::Ticket;
-use nixie_core::record::{Act, HistoryKind, Record, Refusal, State};
+use nixie_core::record::{Act, HistoryEntry, HistoryKind, Record, Refusal, State, Summary};
 use nixie_core::text::digest;
 
 use super::Work;
 use super::dispatch::Dispatched;
-use crate::fault::{Fault, Result};
+use crate::fault::{Fault, FaultKind, Result};
 use crate::store::Stamped;
 
 const AT_ONCE: usize = 64;
@@ -21,6 +21,8 @@ enum Moved {
     /// It is written, and starts when this is sent.
     Ticket(Ticket),
     Pending,
+    /// The job's own queue cannot be sent to, for this reason.
+    Blocked(String),
 }
 
 /// Targets that must be handled in order: the messages of one FIFO group, or a single record.
@@ -38,9 +40,7 @@ impl Work<'_> {
             let record = records.remove(&flight.target.id);
             let summary = record.as_ref().and_then(|record| record.as_ref().ok()).map(|record| &record.value.summary);
             job.summary.returns |= summary.is_some_and(|summary| summary.source.is_some());
-            let group = summary
-                .and_then(|summary| Some(digest(&[summary.place(), &summary.fifo.as_ref()?.group])[..16].to_owned()));
-            let group = group.filter(|_| matches!(job.work.action, Action::Resend(_)));
+            let group = summary.and_then(group_of).filter(|_| job.work.action.resend().is_some());
             chains
                 .entry(group.clone().ok_or(at))
                 .or_insert(Chain { group, flights: Vec::new() })
@@ -70,6 +70,12 @@ impl Work<'_> {
                 }
             }
         }
+        let blocked: Vec<_> =
+            moves.values().filter_map(|moved| if let Moved::Blocked(why) = moved { Some(why) } else { None }).collect();
+        job.summary.put_back = 0;
+        if let Some(why) = blocked.first() {
+            job.pause_for_queue(why, blocked.len());
+        }
         outcome.and(sent)
     }
 
@@ -77,17 +83,21 @@ impl Work<'_> {
         let mut run = ChainRun::default();
         let mut held = chain.group.as_ref().is_some_and(|group| job.work.held_groups.contains(group));
         for (at, record) in chain.flights {
+            // Its line holds those behind it in any case, unless the job may pass others or it has no line yet.
+            let may_pass = job.work.action.resend().is_some_and(|resend| resend.out_of_order);
+            let must_hold = matches!(&record, Some(Ok(Stamped { value: Record { summary, .. }, .. }))
+                if summary.state.is_open() && (may_pass || summary.queue.is_none()));
             let moved = match record {
                 None => Ok(skipped(Refusal::NotFound)),
-                Some(Err(unreadable)) => Ok(skipped(unreadable)),
+                Some(Err(unreadable)) => Ok(skipped(Refusal::Invalid(unreadable.message))),
                 Some(Ok(record)) => self.move_one(job, &job.work.in_flight[at], record, held).await,
             };
             match moved {
-                Ok(Moved::Settled(result)) => {
-                    if chain.group.is_some() && matches!(result, Settled::NotReturned(_)) {
-                        (held, run.held_group) = (true, chain.group.clone());
+                Ok(moved @ (Moved::Settled(_) | Moved::Blocked(_))) => {
+                    if must_hold && matches!(moved, Moved::Settled(Settled::NotReturned(_) | Settled::Skipped(_))) {
+                        (held, run.held_group) = (chain.group.is_some(), chain.group.clone());
                     }
-                    run.moves.push((at, Moved::Settled(result)));
+                    run.moves.push((at, moved));
                     continue;
                 }
                 Ok(other) => run.moves.push((at, other)),
@@ -106,35 +116,27 @@ impl Work<'_> {
         group_held: bool,
     ) -> Result<Moved> {
         let (target, action) = (&flight.target, &job.work.action);
-        let (version, state) = (record.value.summary.version, record.value.summary.state);
-        let mut just_written = false;
-        if version == target.version {
-            if job.summary.state == JobState::Cancelled {
-                return Ok(skipped("the job was cancelled"));
-            }
-            if group_held {
-                return Ok(skipped("an earlier message of its FIFO group was not returned"));
-            }
-            let act = Act { at: self.store.now(), ..job.summary.act.clone() };
-            match self.apply(&mut record, action, &act, Vec::new()).await? {
-                Ok(true) => just_written = true,
-                Ok(false) => return Ok(Moved::Pending),
-                // A dead letter that cannot go back must hold up the rest of its group.
-                Err(Refusal::Invalid(why)) if record.value.summary.fifo.is_some() => {
-                    return Ok(Moved::Settled(Settled::NotReturned(why)));
+        let (made, just_written) = match self.version_made(job, flight, &record.value).await? {
+            Some(version) => (version, false),
+            None if job.summary.state == JobState::Cancelled => return Ok(skipped_because("the job was cancelled")),
+            None if group_held => return Ok(skipped_because("an earlier message of its FIFO group was not returned")),
+            None => {
+                let act = Act { at: self.store.now(), ..job.summary.act.clone() };
+                match self.apply(&mut record, Order { action, act: &act, seen: target.version }, Vec::new()).await? {
+                    Ok(true) => (record.value.summary.version, true),
+                    Ok(false) => return Ok(Moved::Pending),
+                    Err(Refusal::Queue(why)) if action.resend().is_some_and(|resend| resend.to.is_some()) => {
+                        return Ok(Moved::Blocked(why));
+                    }
+                    Err(refusal @ Refusal::Queue(_)) => return Ok(Moved::Settled(Settled::NotReturned(refusal))),
+                    Err(refusal) => return Ok(skipped(refusal)),
                 }
-                Err(refusal) => return Ok(skipped(refusal)),
             }
-        } else if !flight.started {
-            let next = self.store.history_entry(&target.id, target.version.saturating_add(1)).await?;
-            if next.and_then(|entry| entry.act).is_none_or(|act| act.command != job.summary.id) {
-                return Ok(skipped(Refusal::Changed { state, version }));
-            }
-        }
-        if !matches!(action, Action::Resend(_)) {
+        };
+        if action.resend().is_none() {
             return Ok(Moved::Settled(Settled::Succeeded));
         }
-        if let Some(result) = self.result_of(&record.value, target.version + 1).await? {
+        if let Some(result) = self.result_of(&record.value, made).await? {
             return Ok(Moved::Settled(result));
         }
         if flight.started {
@@ -143,23 +145,44 @@ impl Work<'_> {
         Ok(match self.dispatch(&mut record, just_written).await? {
             Dispatched::Ticket(ticket) => Moved::Ticket(ticket),
             Dispatched::Busy { .. } => Moved::Pending,
-            Dispatched::Ended => {
-                self.result_of(&record.value, target.version + 1).await?.map_or(Moved::Pending, Moved::Settled)
-            }
+            Dispatched::Ended => self.result_of(&record.value, made).await?.map_or(Moved::Pending, Moved::Settled),
         })
+    }
+
+    /// The version that the job has already made of the record. Notes can have come between it and the frozen one.
+    async fn version_made(&self, job: &Job, flight: &Flight, record: &Record) -> Result<Option<u32>> {
+        let next = flight.target.version.saturating_add(1);
+        if record.summary.version < next {
+            return Ok(None);
+        }
+        // With room for only the resend and one more, the state tells the result whichever came first.
+        if flight.started && record.summary.version <= next + 1 {
+            return Ok(Some(next));
+        }
+        let is_ours = |entry: &&HistoryEntry| entry.act.as_ref().is_some_and(|act| act.command == job.summary.id);
+        match self.store.history(record, next).await {
+            Err(fault) if fault.kind == FaultKind::Purged => Ok(None),
+            history => {
+                Ok(history?.iter().filter(|it| it.version <= record.summary.version).find(is_ours).map(|it| it.version))
+            }
+        }
     }
 
     /// How the resend that made version `resent` ended, whatever has happened to the record since.
     async fn result_of(&self, record: &Record, resent: u32) -> Result<Option<Settled>> {
         let summary = &record.summary;
         let failed = |why: &str| {
-            if record.detail.origin.is_some() { Settled::NotReturned(why.into()) } else { Settled::Failed(why.into()) }
+            if record.detail.origin.is_some() {
+                Settled::NotReturned(Refusal::Invalid(why.into()))
+            } else {
+                Settled::Failed(why.into())
+            }
         };
         if summary.version <= resent + 1 {
             return Ok(match summary.state {
                 State::Resending => None,
                 State::Resolved | State::Returned => Some(Settled::Succeeded),
-                _ => Some(failed(&summary.reason)),
+                _ => Some(failed(summary.latest_failure())),
             });
         }
         let history = self.store.history(record, resent + 1).await?;
@@ -182,6 +205,15 @@ struct ChainRun {
     fault: Option<Fault>,
 }
 
-fn skipped(why: impl ToString) -> Moved {
-    Moved::Settled(Settled::Skipped(why.to_string()))
+/// Short, since a job can hold thousands.
+fn group_of(summary: &Summary) -> Option<String> {
+    Some(digest(&[summary.place(), &summary.fifo.as_ref()?.group])[..16].to_owned())
+}
+
+fn skipped(refusal: Refusal) -> Moved {
+    Moved::Settled(Settled::Skipped(refusal))
+}
+
+fn skipped_because(why: &str) -> Moved {
+    skipped(Refusal::Invalid(why.into()))
 }

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use nixie_core::command::{Action, Control, Plan, Target};
+use nixie_core::command::{Control, Plan, Target};
 use nixie_core::content::Stored;
 use nixie_core::job::{Flight, Job, MAX_TARGETS, PAGE_TARGETS, STALE_AFTER};
 use nixie_core::record::{Act, Refusal};
 use nixie_core::text::thousands;
+use nixie_core::time::MINUTE;
 
 use super::{Work, raced};
 use crate::fault::{Fault, FaultKind, Result};
@@ -26,6 +27,11 @@ struct OpenPage(Option<(usize, Vec<Target>)>);
 
 impl Work<'_> {
     pub(super) async fn start_job(&self, plan: &Plan, act: &Act) -> Result<(), Halt> {
+        if let Some(queue) = plan.action.resend().and_then(|resend| resend.to.as_ref())
+            && let Some(problem) = self.reader().queue_problem(queue).await?
+        {
+            return self.refuse(act, Refusal::Queue(problem)).await;
+        }
         let pages = match self.freeze(plan, &act.command).await {
             Err(fault) if fault.kind == FaultKind::Invalid => {
                 return self.refuse(act, Refusal::Invalid(fault.message)).await;
@@ -54,7 +60,7 @@ impl Work<'_> {
                 thousands(MAX_TARGETS)
             )));
         }
-        if matches!(&plan.action, Action::Resend(resend) if resend.body.is_some()) {
+        if plan.action.edit().is_some_and(|edit| edit.body.is_some()) {
             return Err(Fault::invalid("a whole body can replace only one record's; set fields or paths instead"));
         }
         if nixie_core::format::encode(&plan.action).len() > MAX_ACTION_BYTES {
@@ -107,6 +113,10 @@ impl Work<'_> {
             let before = job.value.clone();
             let flown = self.fly(&mut job.value).await;
             let admitted = if flown.is_ok() { self.take_more(&mut job.value, &mut page).await? } else { 0 };
+            // A sweep's time is added, as it is for a job at rest.
+            if self.config.retention.is_some_and(|kept| before.summary.act.at + kept + MINUTE < self.store.now()) {
+                job.value.forget();
+            }
             let idle_for = self.store.now().since(before.summary.changed_at);
             if job.value != before || idle_for > STALE_AFTER / 3 {
                 // If someone else wrote first, the next round finds the same results again.

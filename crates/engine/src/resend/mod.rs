@@ -7,10 +7,11 @@ mod admin;
 mod dispatch;
 mod flight;
 mod job;
+mod refresh;
+mod retention;
 mod single;
 mod sweep;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -22,12 +23,13 @@ use nixie_core::text::{clip, one_line};
 use nixie_core::time::Time;
 
 use crate::config_cache::ConfigCache;
+use crate::facts::Reader;
 use crate::fault::{Fault, Result};
 use crate::metrics::Counts;
-use crate::ports::{Ports, QueueInfo};
+use crate::ports::Ports;
 use crate::retry::Halt;
 use crate::stage::{Invocation, Stage, StageName};
-use crate::store::{Store, decode};
+use crate::store::{ReturnQueues, Store, decode};
 
 const MAX_COMMAND_ID_BYTES: usize = 100;
 
@@ -41,18 +43,17 @@ struct Work<'a> {
     invocation: &'a Invocation,
     store: &'a Store,
     config: Arc<Config>,
-    /// Return queues that have been looked at, by the name that they were asked for under.
-    destinations: tokio::sync::Mutex<BTreeMap<String, Result<(String, QueueInfo)>>>,
+    queues: ReturnQueues,
 }
 
 impl ResendStage {
     pub fn new(ports: Ports) -> ResendStage {
-        ResendStage { ports, config: ConfigCache::default() }
+        ResendStage { ports, config: ConfigCache::whole() }
     }
 
     async fn work<'a>(&self, invocation: &'a Invocation) -> Result<Work<'a>> {
         let config = self.config.get(&invocation.store).await?;
-        Ok(Work { invocation, store: &invocation.store, config, destinations: Default::default() })
+        Ok(Work { invocation, store: &invocation.store, config, queues: Default::default() })
     }
 
     /// Whatever it cannot do now is still there for the next one, so its faults are counted and not raised.
@@ -88,7 +89,8 @@ impl Stage for ResendStage {
         let is_fresh = received.receive_count == 1 && matches!(command.request, Request::OnRecord { .. });
         let receipt = async { if is_fresh { Ok(None) } else { invocation.store.receipt(&command.id).await } };
         let (work, receipt) = futures::try_join!(self.work(invocation), receipt)?;
-        work.obey(&command, received, receipt).await
+        work.obey(&command, received, receipt).await?;
+        Ok(work.remove_staged_edit(&command).await?)
     }
 }
 
@@ -123,12 +125,33 @@ impl Work<'_> {
             Request::StartJob(plan) => self.start_job(plan, &act).await,
             Request::ControlJob { job, control } if !accepted => self.control_job(job, *control, &act).await,
             Request::ControlJob { job, .. } | Request::AdvanceJob { job } => self.drive(job, &command.id).await,
+            Request::ImportMessages { messages, .. } if accepted => self.remove_imported(messages).await,
             _ if accepted => Ok(()),
             Request::PauseRoute { route } => self.switch_route(route, true, &act).await,
             Request::ResumeRoute { route } => self.switch_route(route, false, &act).await,
             Request::ImportMessages { messages, return_to } => self.import(messages, return_to.as_deref(), &act).await,
+            Request::CheckQueue { queue } => match self.reader().queue_problem(queue).await? {
+                Some(problem) => self.refuse(&act, Refusal::Queue(problem)).await,
+                None => {
+                    Ok(self.store.put("the receipt", &[self.store.receipt_put(&act.command, None)]).await.map(drop)?)
+                }
+            },
             Request::DiscardQuarantined { key } => self.discard_quarantined(key, &act).await,
             Request::RestoreQuarantined { key } => self.restore_quarantined(key, &act).await,
+        }
+    }
+
+    fn reader(&self) -> Reader<'_> {
+        Reader { store: self.store, config: &self.config, queues: &self.queues, is_preview: false }
+    }
+
+    /// The record has its own copy by now. Format 1 gave an edit no folder of its own, so another command may need it.
+    async fn remove_staged_edit(&self, command: &Command) -> Result<()> {
+        let Request::OnRecord { action, .. } = &command.request else { return Ok(()) };
+        let key = action.edit().and_then(|edit| edit.body.as_ref()?.reference().key);
+        match key.filter(|key| key.starts_with(crate::operator::STAGED_EDITS)) {
+            Some(key) => self.store.delete_blob(&key).await,
+            None => Ok(()),
         }
     }
 

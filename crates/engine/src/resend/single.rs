@@ -1,11 +1,11 @@
 //! A command about one record.
 
+use nixie_core::action::{Decision, Order, decide};
 use nixie_core::command::{Action, Target};
 use nixie_core::record::{Act, Record, Refusal, State};
 
 use super::dispatch::Dispatched;
 use super::{Work, raced};
-use crate::decide::decide;
 use crate::fault::Result;
 use crate::metrics::Metric;
 use crate::ports::Put;
@@ -17,12 +17,8 @@ impl Work<'_> {
         let Some(mut record) = self.store.record(&target.id).await? else {
             return self.refuse(act, Refusal::NotFound).await;
         };
-        let summary = &record.value.summary;
-        // A note is true whatever has happened to the record since.
-        if summary.version != target.version && *action != Action::Note {
-            return self.refuse(act, Refusal::Changed { state: summary.state, version: summary.version }).await;
-        }
-        match self.apply(&mut record, action, act, vec![self.store.receipt_put(&act.command, None)]).await? {
+        let order = Order { action, act, seen: target.version };
+        match self.apply(&mut record, order, vec![self.store.receipt_put(&act.command, None)]).await? {
             Err(refusal) => self.refuse(act, refusal).await,
             Ok(false) => Err(raced()),
             Ok(true) if matches!(action, Action::Resend(_)) => self.see_off(record, true).await,
@@ -52,17 +48,21 @@ impl Work<'_> {
     pub(super) async fn apply(
         &self,
         record: &mut Stamped<Record>,
-        action: &Action,
-        act: &Act,
-        others: Vec<Put>,
+        order: Order<'_>,
+        mut others: Vec<Put>,
     ) -> Result<Result<bool, Refusal>> {
-        let due = self.due_for(&record.value);
-        let decision = match decide(self.store, &self.config, &record.value, action, act, due).await? {
+        let read = self.reader().read(&record.value, order).await?;
+        let (now, due) = (self.store.now(), self.due_for(&record.value));
+        let decision = read.and_then(|read| decide(&record.value, &self.config, order, read.facts(now, due)));
+        let Decision { next, entry, body } = match decision {
             Ok(decision) => decision,
             Err(refusal) => return Ok(Err(refusal)),
         };
-        let applied = decision.commit(self.store, record, others).await?;
-        self.invocation.metrics.add(Metric::Resent, (applied && matches!(action, Action::Resend(_))).into());
+        if let Some(body) = &body {
+            others.extend(self.store.content_puts(next.id(), [&self.store.pack(&next.folder(), body).await?]));
+        }
+        let applied = self.store.advance(record, (next, entry), others).await?;
+        self.invocation.metrics.add(Metric::Resent, (applied && order.action.resend().is_some()).into());
         Ok(Ok(applied))
     }
 }

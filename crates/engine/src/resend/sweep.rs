@@ -18,7 +18,7 @@ use super::dispatch::Dispatched;
 use crate::fault::{Fault, Result};
 use crate::metrics::Metric;
 use crate::ports::{Index, Item, Range};
-use crate::store::{Slot, Stamped, keys};
+use crate::store::{Stamped, keys};
 
 /// The send queue can hide only 120,000 messages, so a great backlog is released over several sweeps.
 const MAX_RELEASES_A_ROUTE: usize = 10_000;
@@ -29,20 +29,20 @@ impl Work<'_> {
     pub(super) async fn sweep(&self) -> Vec<Fault> {
         let until = self.store.now() + LONGEST.min(self.store.retry.remaining() / 2);
         let shards = || 0..keys::SHARDS;
-        let (jobs, waiting, due, expired, buried) = futures::join!(
+        let (jobs, refreshed, waiting, due, expired) = futures::join!(
             self.restart_jobs(),
+            self.refresh(until),
             self.release_waiting(until),
             join_all(shards().map(|shard| self.check_due(shard, until))),
-            join_all(shards().map(|shard| self.purge_expired(shard, until))),
-            self.finish_purges(),
+            self.apply_retention(until),
         );
-        let results = [jobs, buried].into_iter().chain(waiting).chain(due).chain(expired);
+        let results = [jobs, refreshed].into_iter().chain(waiting).chain(due).chain(expired);
         results.filter_map(Result::err).collect()
     }
 
     async fn restart_jobs(&self) -> Result<()> {
         let mut outcome = Ok(());
-        for id in self.store.stale_jobs().await? {
+        for id in self.store.jobs_before(keys::ACTIVE_JOBS, self.store.now() - STALE_AFTER).await? {
             outcome = outcome.and(self.restart_job(id).await);
         }
         outcome
@@ -69,24 +69,23 @@ impl Work<'_> {
     }
 
     /// The index is only a hint, so each record on a page is read again. Those that cannot be read are passed over.
-    async fn records_of(&self, items: &[Item]) -> Result<Vec<Stamped<Record>>> {
+    pub(super) async fn records_of(&self, items: &[Item]) -> Result<Vec<Stamped<Record>>> {
         let mut records = self.store.records(items.iter().map(|item| keys::record_id(&item.key))).await?;
         Ok(items.iter().filter_map(|item| records.remove(keys::record_id(&item.key))?.ok()).collect())
     }
 
-    /// Calls `visit` for each record in the range, a page at a time, until time is up.
-    async fn each_record<F: Future<Output = Result<()>>>(
+    /// Calls `visit` with each page of the records in the range, until time is up.
+    pub(super) async fn each_page<F: Future<Output = Result<()>>>(
         &self,
         mut range: Range,
         until: Time,
-        visit: impl Fn(Stamped<Record>) -> F,
+        visit: impl Fn(Vec<Stamped<Record>>) -> F,
     ) -> Result<()> {
         range.limit = Some(PAGE);
         let mut outcome = Ok(());
         while self.store.now() < until {
             let page = self.store.page("records for the sweep", &range).await?;
-            let visits = join_all(self.records_of(&page.items).await?.into_iter().map(&visit)).await;
-            outcome = outcome.and(visits.into_iter().collect());
+            outcome = outcome.and(visit(self.records_of(&page.items).await?).await);
             let Some(next) = page.next else { break };
             range.after = Some(next);
         }
@@ -96,21 +95,26 @@ impl Work<'_> {
     async fn check_due(&self, shard: usize, until: Time) -> Result<()> {
         let now = self.store.now();
         let range = Range { to: Some(keys::instant(now)), ..keys::indexed(Index::Work, keys::due(shard)) };
-        self.each_record(range, until, |mut record| async move {
+        let check = |mut record: Stamped<Record>| async move {
             if record.value.detail.due.is_none_or(|due| due > now) {
                 return Ok(());
             }
             // A waiting record has sat out its `Retry-After`, and joins the others.
             let resending = record.value.summary.state == State::Resending;
-            record.value.detail.due = resending.then(|| self.due_for(&record.value));
-            if self.store.reschedule(&mut record).await?
+            let due = resending.then(|| self.due_for(&record.value));
+            if self.store.reschedule(&mut record, due).await?
                 && resending
                 && let Dispatched::Ticket(ticket) = self.dispatch(&mut record, true).await?
             {
                 self.send_tickets(&[ticket]).await?;
             }
             Ok(())
-        })
+        };
+        self.each_page(
+            range,
+            until,
+            |page| async move { join_all(page.into_iter().map(check)).await.into_iter().collect() },
+        )
         .await
     }
 
@@ -190,34 +194,5 @@ impl Work<'_> {
             return Ok(None);
         }
         Ok(if let Dispatched::Ticket(ticket) = self.dispatch(&mut record, true).await? { Some(ticket) } else { None })
-    }
-
-    async fn purge_expired(&self, shard: usize, until: Time) -> Result<()> {
-        let Some(retention) = self.config.retention else { return Ok(()) };
-        let cutoff = self.store.now() - retention;
-        let range =
-            Range { to: Some(keys::instant(cutoff)), ..keys::indexed(Index::Changes, keys::list(false, shard)) };
-        self.each_record(range, until, |record| async move {
-            if record.value.summary.state.is_open() || record.value.summary.changed_at > cutoff {
-                return Ok(());
-            }
-            match self.store.bury(record).await? {
-                Some(tombstone) => self.store.clear_away(tombstone).await,
-                None => Ok(()),
-            }
-        })
-        .await
-    }
-
-    async fn finish_purges(&self) -> Result<()> {
-        let range = Range { limit: Some(PAGE * 4), ..keys::indexed(Index::Work, keys::PURGING) };
-        let mut outcome = Ok(());
-        for item in self.store.all("unfinished purges", range).await? {
-            outcome = outcome.and(match self.store.slot(keys::record_id(&item.key)).await {
-                Ok(Slot::Purged(tombstone)) => self.store.clear_away(tombstone).await,
-                other => other.map(drop),
-            });
-        }
-        outcome
     }
 }

@@ -3,17 +3,20 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+use nixie_core::action::no_route;
 use nixie_core::backoff::backoff;
-use nixie_core::config::{Route, Step};
-use nixie_core::content::Content;
-use nixie_core::ledger::{Call, Ending, Entry, INTERRUPTED, Phase, Pin, Verdict};
+use nixie_core::config::{Config, Route, Step};
+use nixie_core::content::{Content, INLINE_BYTES};
+use nixie_core::ledger::{Call, Ending, Entry, INTERRUPTED, Phase, Pin, Recipe, Verdict};
 use nixie_core::mark::Mark;
-use nixie_core::message::{Received, TYPE_ATTRIBUTE};
+use nixie_core::message::Received;
 use nixie_core::outcome::Outcome;
 use nixie_core::request::{self, Subject};
+use nixie_core::text::sha256;
 
+use super::parcel::unreadable;
 use super::{Parcel, SendStage};
-use crate::fault::{Fault, Result};
+use crate::fault::{Fault, FaultKind, Result};
 use crate::metrics::Metric;
 use crate::retry::Halt;
 use crate::stage::Invocation;
@@ -63,6 +66,7 @@ pub struct Delivery<'a> {
     pub(super) store: &'a Store,
     pub(super) received: &'a Received,
     pub(super) parcel: &'a Parcel<'a>,
+    config: &'a Config,
     route: Option<&'a Route>,
     pub(super) entry: Stamped<Entry>,
     /// The entry knows something that the table does not.
@@ -81,7 +85,7 @@ impl<'a> Delivery<'a> {
         invocation: &'a Invocation,
         received: &'a Received,
         parcel: &'a Parcel,
-        route: Option<&'a Route>,
+        config: &'a Config,
     ) -> Self {
         let entry = Stamped::unwritten(Entry {
             fingerprint: parcel.fingerprint.clone(),
@@ -95,7 +99,8 @@ impl<'a> Delivery<'a> {
             store,
             received,
             parcel,
-            route,
+            config,
+            route: config.route_for(&parcel.message_type),
             entry,
             unsaved: false,
             claimed: None,
@@ -178,6 +183,8 @@ impl<'a> Delivery<'a> {
             return Err(Stop::End { verdict: Verdict::Unknown, reason, status });
         }
         let route = self.route.ok_or_else(|| Stop::failed(no_route(&parcel.message_type)))?;
+        let progress = &mut self.entry.value.progress;
+        progress.unpin_if_free(route);
         if let Some(reason) = parcel.objection.clone().or_else(|| progress.misfit(route)) {
             return Err(Stop::failed(reason));
         }
@@ -228,16 +235,30 @@ impl<'a> Delivery<'a> {
     /// The template renders once. After that, the snapshot is the document.
     async fn document(&mut self, route: &Route) -> Result<Cow<'a, str>, Stop> {
         let (parcel, entry) = (self.parcel, &mut self.entry.value);
-        match &entry.snapshot {
-            Some(Content::Text(snapshot)) => return Ok(snapshot.clone().into()),
-            Some(Content::Stored(snapshot)) => return Ok(self.store.text(&parcel.id, snapshot).await?.into()),
+        let kept = match (&entry.snapshot, &entry.recipe) {
+            (Some(Content::Text(snapshot)), _) => Some(Ok(snapshot.clone())),
+            (Some(Content::Stored(snapshot)), _) => Some(self.store.text(&parcel.id, snapshot).await),
+            (None, Some(recipe)) => Some(parcel.render_again(self.store, recipe).await.and_then(|again| {
+                let differs = || Fault::invalid("this version of nixie renders its template differently; resend it");
+                if sha256(again.as_bytes()) == recipe.sha256 { Ok(again) } else { Err(differs()) }
+            })),
+            (None, None) => None,
+        };
+        match kept {
+            Some(Err(fault)) if fault.kind == FaultKind::Invalid => return Err(Stop::failed(unreadable(&fault))),
+            Some(kept) => return Ok(kept?.into()),
             None => {}
         }
         let Some(source) = route.template.as_ref().filter(|_| parcel.unrendered && entry.calls.kept.is_empty()) else {
             return Ok(Cow::Borrowed(&parcel.body));
         };
         let document = request::render_document(source, route, &parcel.body).map_err(Stop::failed)?;
-        entry.snapshot = Some(self.store.pack(&parcel.folder(), &document).await?);
+        if parcel.generation == 0 && document.len() > INLINE_BYTES {
+            let (config, route) = (self.config.version, route.name.clone());
+            entry.recipe = Some(Recipe { config, route, sha256: sha256(document.as_bytes()) });
+        } else {
+            entry.snapshot = Some(self.store.pack(&parcel.folder(), &document).await?);
+        }
         self.unsaved = true;
         Ok(document.into())
     }
@@ -360,6 +381,10 @@ impl<'a> Delivery<'a> {
             // Someone took our claim for a lapsed one and reported `unknown`. The record must hear that it landed.
             Ok(false) if delivered && self.called => self.entry.value.needs_mark = true,
             Ok(false) => return self.report_late_step().await.map_err(Stop::from).and(Err(Stop::Raced)),
+            // The entry may still hold replies, and a stray copy would take its claim for a call in doubt.
+            Err(_) if self.called && !self.entry.value.needs_mark => {
+                self.send_mark(self.parcel.bare_mark(ending.clone())).await?
+            }
             // Our claim still stops other copies, and an outcome that we know is better reported than lost.
             Err(_) if self.called && (delivered || (ending.verdict != Verdict::Waiting && self.is_fenced())) => {}
             Err(fault) => return Err(fault.into()),
@@ -403,12 +428,5 @@ impl<'a> Delivery<'a> {
 
     async fn send_mark(&self, mark: Mark) -> Result<()> {
         self.store.enqueue(&self.store.ports.urls.capture, mark.into_message()).await.map(drop)
-    }
-}
-
-pub fn no_route(message_type: &str) -> String {
-    match message_type {
-        "" => format!("No route takes it: the message has no {TYPE_ATTRIBUTE} attribute"),
-        _ => format!("No route takes the message type {message_type}"),
     }
 }

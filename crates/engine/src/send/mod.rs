@@ -23,7 +23,6 @@ use nixie_core::message::Received;
 use self::breaker::Breakers;
 use self::credentials::Credentials;
 use self::delivery::Delivery;
-pub(crate) use self::delivery::no_route;
 use self::limits::Limiter;
 use self::parcel::Parcel;
 pub(crate) use self::restore::restore;
@@ -70,7 +69,7 @@ impl Stage for SendStage {
         let (parcel, config, ()) =
             futures::try_join!(Parcel::of(store, received), self.config.get(store), self.breakers.refresh(store))?;
         let Some(parcel) = parcel else { return Ok(()) };
-        Delivery::new(self, invocation, received, &parcel, config.route_for(&parcel.message_type)).run().await
+        Delivery::new(self, invocation, received, &parcel, &config).run().await
     }
 
     async fn access_problems(&self, invocation: &Invocation) -> Vec<String> {

@@ -4,15 +4,16 @@ use std::borrow::Cow;
 
 use nixie_core::config::Route;
 use nixie_core::format::FormatError;
-use nixie_core::ledger::{Ending, Entry, Progress, Verdict};
+use nixie_core::ledger::{Ending, Entry, Progress, Recipe, Verdict};
 use nixie_core::mark::{Internal, Mark, Ticket, conflict_id, fingerprint, own_id};
 use nixie_core::message::{ID_ATTRIBUTE, Received, TYPE_ATTRIBUTE, check_id};
 use nixie_core::record::{Record, State, body_folder};
+use nixie_core::request::render_document;
 use nixie_core::text::{clip, digest};
 use nixie_core::time::Time;
 
 use crate::capture::pack_arrival;
-use crate::fault::{Fault, Result};
+use crate::fault::{Fault, FaultKind, Result};
 use crate::store::{Slot, Store};
 
 pub struct Parcel<'a> {
@@ -80,8 +81,13 @@ impl<'a> Parcel<'a> {
     async fn resent(store: &Store, record: Record) -> Result<Parcel<'a>> {
         let Record { summary, detail } = record;
         let superseded = summary.state != State::Resending;
+        let body = if superseded { Ok(String::new()) } else { store.text(&summary.id, &detail.body).await };
+        let (body, objection) = match body {
+            Err(fault) if fault.kind == FaultKind::Invalid => (String::new(), Some(unreadable(&fault))),
+            body => (body?, None),
+        };
         Ok(Parcel {
-            body: if superseded { "".into() } else { store.text(&summary.id, &detail.body).await?.into() },
+            body: body.into(),
             id: summary.id.to_string(),
             generation: detail.generation,
             key_generation: detail.key_generation,
@@ -90,13 +96,20 @@ impl<'a> Parcel<'a> {
             unrendered: detail.unrendered,
             progress: detail.progress,
             sent_at: detail.sent_at,
-            objection: None,
+            objection,
             superseded,
         })
     }
 
     pub fn folder(&self) -> String {
         body_folder(&self.id, &self.fingerprint)
+    }
+
+    pub async fn render_again(&self, store: &Store, recipe: &Recipe) -> Result<String> {
+        let config = store.config_version(recipe.config).await?.unwrap_or_default().parse()?;
+        let found = config.routes.get(&recipe.route).and_then(|route| Some((route.template.as_ref()?, route)));
+        let (source, route) = found.ok_or_else(|| Fault::invalid("the config's history has lost its template"))?;
+        render_document(source, route, &self.body).map_err(|_| Fault::invalid("its template no longer renders"))
     }
 
     /// The fingerprint is in it so that a second message under the same id is never taken for a repeat of the first.
@@ -115,22 +128,38 @@ impl<'a> Parcel<'a> {
     ) -> Result<Mark> {
         let pinned = entry.progress.pin.as_ref().map(|pin| &pin.route);
         Ok(Mark {
-            id: self.id.clone(),
-            generation: self.generation,
-            fingerprint: self.fingerprint.clone(),
-            message_type: self.message_type.clone(),
             route: pinned.or(route.map(|route| &route.name)).cloned(),
-            ending,
             calls: entry.calls.clone(),
             progress: entry.progress.clone(),
             not_before: entry.not_before,
-            snapshot: entry.snapshot.clone(),
+            snapshot: match &entry.recipe {
+                Some(recipe) => Some(store.pack(&self.folder(), &self.render_again(store, recipe).await?).await?),
+                None => entry.snapshot.clone(),
+            },
             arrival: if self.generation == 0 {
                 Some(pack_arrival(store, &self.folder(), received).await?)
             } else {
                 None
             },
+            ..self.bare_mark(ending)
         })
+    }
+
+    /// With no message and no replies. For a first delivery, it asks capture to close the ledger entry in our place.
+    pub fn bare_mark(&self, ending: Ending) -> Mark {
+        Mark {
+            id: self.id.clone(),
+            generation: self.generation,
+            fingerprint: self.fingerprint.clone(),
+            message_type: self.message_type.clone(),
+            route: None,
+            ending,
+            calls: Default::default(),
+            progress: Progress::default(),
+            not_before: Time::default(),
+            snapshot: None,
+            arrival: None,
+        }
     }
 
     /// The mark for a message whose id the ledger gives to another. `doubtful` if it may have been posted before that.
@@ -151,4 +180,8 @@ impl<'a> Parcel<'a> {
         let mark = self.mark(store, received, route, &entry, ending).await?;
         Ok(Mark { id: conflict_id(&self.id, &self.fingerprint), ..mark })
     }
+}
+
+pub fn unreadable(fault: &Fault) -> String {
+    format!("Not sent: {fault}")
 }

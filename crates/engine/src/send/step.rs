@@ -130,7 +130,7 @@ impl Delivery<'_> {
         let looks = self.received.receive_count.saturating_sub(1);
         let next_look = backoff(route.retries.first_delay, route.retries.max_delay.min(MINUTE), looks, jitter);
         let (reason, status) = match (&health.paused, &health.latest_error) {
-            (None, Some(error)) => (error.reason.clone(), error.status),
+            (None, Some(error)) => (error.without_reply(), error.status),
             _ => (format!("Route {} is paused", route.name), None),
         };
         let wait = match health.admission(now) {

@@ -1,15 +1,12 @@
 //! Bodies: beside their record in the table when small, and in S3 when not. Each is checked against its hash when read.
 
-use nixie_core::content::{Content, Stored};
+use nixie_core::content::{Content, INLINE_BYTES, Stored};
 use nixie_core::text::sha256;
 use serde::{Deserialize, Serialize};
 
 use super::{Store, keys};
 use crate::fault::{Fault, FaultKind, Result};
 use crate::ports::{Expect, Put};
-
-/// Small enough that several fit one command or item, even when JSON's escapes double them.
-pub const INLINE_BYTES: usize = 32 * 1024;
 
 #[derive(Serialize, Deserialize)]
 struct TextItem<T> {
@@ -67,7 +64,7 @@ impl Store {
             let Content::Text(text) = content else { continue };
             let key = keys::content(id, &sha256(text.as_bytes()));
             if puts.iter().all(|put| put.item.key != key) {
-                puts.push(Put { item: self.item(key, &TextItem { text }), expect: Expect::Anything });
+                puts.push(Put::new(self.item(key, &TextItem { text }), Expect::Anything));
             }
         }
         puts

@@ -175,4 +175,8 @@ impl Queues for Gathering {
     async fn describe(&self, url: &str) -> Result<QueueInfo> {
         self.queues.describe(url).await
     }
+
+    async fn list(&self) -> Result<Vec<String>> {
+        self.queues.list().await
+    }
 }

@@ -13,6 +13,8 @@ pub const JOBS: &str = "jobs";
 /// In the work index: jobs that are not still, and tombstones whose record is not yet cleared away.
 pub const ACTIVE_JOBS: &str = "active-jobs";
 pub const PURGING: &str = "purging";
+/// In the work index: jobs at rest with text that retention has still to remove.
+pub const JOB_TEXTS: &str = "job-texts";
 pub const SUMMARY: &str = "summary";
 
 const CONFIG: &str = "config";
@@ -93,6 +95,12 @@ pub fn work(record: &Record) -> Option<Key> {
     }
 }
 
+/// Where a FIFO dead letter is noted in its line: under `open` while it is, and under `gone` once it has been sent.
+pub fn in_line(summary: &Summary, list: &str) -> Option<Key> {
+    let sequence = &summary.fifo.as_ref()?.sequence;
+    Some(Key::new(format!("line#{}", summary.line()?), format!("{list}#{sequence:0>40}")))
+}
+
 pub fn ledger(id: &str, generation: u32) -> Key {
     Key::new(format!("ledger#{id}"), format!("{generation:010}"))
 }
@@ -136,6 +144,10 @@ pub fn config_histories() -> Range {
 
 pub fn log_entry(at: Time, command: &str) -> Key {
     Key::new(LOG, format!("entry#{}#{command}", instant(at)))
+}
+
+pub fn refresh() -> Key {
+    Key::new(LOG, "refresh")
 }
 
 pub fn log() -> Range {

@@ -7,6 +7,8 @@ mod content;
 mod gather;
 mod jobs;
 pub mod keys;
+mod lines;
+mod purge;
 mod queue;
 mod records;
 mod small;
@@ -17,8 +19,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::config::StoredConfig;
-pub use self::content::INLINE_BYTES;
-pub use self::records::{Slot, Tombstone};
+pub use self::purge::Tombstone;
+pub use self::queue::ReturnQueues;
+pub use self::records::Slot;
+pub(crate) use self::small::Refresh;
 use crate::fault::{Fault, Result};
 use crate::ports::{Expect, Item, Key, Page, Ports, Put, Range};
 use crate::retry::Retry;
@@ -82,7 +86,7 @@ impl Store {
     /// Writes `item` over what `current` was read from, with `others`, and gives `current` the new stamp if it applied.
     async fn replace<T>(&self, what: &str, current: &mut Stamped<T>, item: Item, mut others: Vec<Put>) -> Result<bool> {
         let stamp = item.stamp.clone();
-        others.push(Put { item, expect: current.expect() });
+        others.push(Put::new(item, current.expect()));
         let applied = self.put(what, &others).await?;
         if applied {
             current.stamp = Some(stamp);

@@ -1,5 +1,7 @@
 //! Putting messages on queues.
 
+use std::collections::BTreeMap;
+
 use futures::future::try_join_all;
 use nixie_core::message::{MAX_BYTES, Message, QueueName, queue_name};
 use parking_lot::Mutex;
@@ -7,6 +9,20 @@ use parking_lot::Mutex;
 use super::Store;
 use crate::fault::{Fault, FaultKind, Result};
 use crate::ports::QueueInfo;
+
+/// The queues that dead letters go back to, each looked at once.
+#[derive(Default)]
+pub struct ReturnQueues(tokio::sync::Mutex<BTreeMap<String, Result<(String, QueueInfo)>>>);
+
+impl ReturnQueues {
+    pub async fn find(&self, store: &Store, queue: &str) -> Result<(String, QueueInfo)> {
+        let mut known = self.0.lock().await;
+        if !known.contains_key(queue) {
+            known.insert(queue.into(), store.find_queue(queue).await);
+        }
+        known[queue].clone()
+    }
+}
 
 impl Store {
     /// Gives the message's SQS id.

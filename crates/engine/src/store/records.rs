@@ -4,12 +4,10 @@ use std::collections::HashMap;
 
 use futures::future::try_join_all;
 use nixie_core::format;
-use nixie_core::ledger::Entry;
 use nixie_core::record::{HistoryEntry, Record};
-use serde::{Deserialize, Serialize};
+use nixie_core::time::Time;
 
-use super::small::AFTERLIFE;
-use super::{Stamped, Store, decode, keys, stamped};
+use super::{Stamped, Store, Tombstone, decode, keys, stamped};
 use crate::fault::{Fault, FaultKind, Result};
 use crate::ports::{Expect, Item, Key, Put};
 
@@ -22,15 +20,6 @@ pub enum Slot {
     Empty,
     Record(Box<Stamped<Record>>),
     Purged(Stamped<Tombstone>),
-}
-
-/// Stands in for a record that retention has removed, until no copy of its message can still be in a queue.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Tombstone {
-    pub purged: String,
-    pub fingerprint: String,
-    /// The last that a ticket can name.
-    pub generation: u32,
 }
 
 impl Slot {
@@ -92,28 +81,30 @@ impl Store {
         mut others: Vec<Put>,
     ) -> Result<bool> {
         let (next, entry) = step;
-        others.push(Put { item: self.item(keys::history(next.id(), entry.version), &entry), expect: Expect::Anything });
+        others.push(Put::new(self.item(keys::history(next.id(), entry.version), &entry), Expect::Anything));
+        let applied = self.rewrite(current, next, others).await?;
+        if applied {
+            let (id, state) = (current.value.id(), current.value.summary.state.name());
+            tracing::info!(id, state, version = entry.version, "{}", entry.kind.words());
+        }
+        Ok(applied)
+    }
+
+    /// By itself this is for bookkeeping, which makes no new version.
+    pub async fn rewrite(&self, current: &mut Stamped<Record>, next: Record, mut others: Vec<Put>) -> Result<bool> {
+        others.extend(self.line_puts(current.stamp.as_ref().map(|_| &current.value.summary), Some(&next.summary)));
         let applied = self.replace("the record", current, self.record_item(&next), others).await?;
         if applied {
-            tracing::info!(
-                id = next.id(),
-                state = next.summary.state.name(),
-                version = entry.version,
-                "{}",
-                entry.kind.words()
-            );
             current.value = next;
         }
         Ok(applied)
     }
 
-    /// Writes a change to when the record is due. That is bookkeeping, so it makes no new version.
-    pub async fn reschedule(&self, record: &mut Stamped<Record>) -> Result<bool> {
-        self.replace("the record", record, self.record_item(&record.value), Vec::new()).await
-    }
-
-    pub async fn history_entry(&self, id: &str, version: u32) -> Result<Option<HistoryEntry>> {
-        Ok(self.read("the history", &keys::history(id, version)).await?.map(|entry| entry.value))
+    /// Changes when the sweep next looks at the record.
+    pub async fn reschedule(&self, record: &mut Stamped<Record>, due: Option<Time>) -> Result<bool> {
+        let mut next = record.value.clone();
+        next.detail.due = due;
+        self.rewrite(record, next, Vec::new()).await
     }
 
     /// Oldest first, from `version` on. It can go past the version at which `record` was read.
@@ -132,43 +123,5 @@ impl Store {
             Slot::Purged(_) => Err(Fault::new(FaultKind::Purged, format!("retention has just removed {id}"))),
             Slot::Empty | Slot::Record(_) => Ok(()),
         }
-    }
-
-    /// The first half of a purge. From here on the record is gone for every reader, and cannot be restored.
-    pub async fn bury(&self, record: Stamped<Record>) -> Result<Option<Stamped<Tombstone>>> {
-        let id = record.value.id();
-        let detail = &record.value.detail;
-        let value =
-            Tombstone { purged: id.into(), fingerprint: detail.fingerprint.clone(), generation: detail.generation };
-        let item = Item { work: Some(Key::new(keys::PURGING, id)), ..self.item(keys::record(id), &value) };
-        let mut tombstone = Stamped { value, stamp: record.stamp.clone() };
-        Ok(self.replace("a tombstone", &mut tombstone, item, Vec::new()).await?.then_some(tombstone))
-    }
-
-    /// The second half, which can be repeated: removes the history and bodies, and lets the rest expire.
-    pub async fn clear_away(&self, mut tombstone: Stamped<Tombstone>) -> Result<()> {
-        let Tombstone { purged: id, fingerprint, .. } = tombstone.value.clone();
-        let first_entry = keys::ledger(&id, 0);
-        let mut items = self.all("a purged record", keys::partition(keys::record(&id).partition)).await?;
-        items.extend(self.all("a purged record", keys::partition(&first_entry.partition)).await?);
-        for item in items.into_iter().filter(|item| item.key.sort != keys::SUMMARY) {
-            if item.key == first_entry {
-                let mut entry: Stamped<Entry> = stamped("the ledger", item)?;
-                // The id's ledger entry can be another message's, which may still be on its way.
-                if entry.value.fingerprint == fingerprint {
-                    entry.value = entry.value.purged(self.now());
-                    if !self.save_entry(&id, 0, &mut entry).await? {
-                        return Err(Fault::contended("the ledger"));
-                    }
-                }
-            } else {
-                self.retry.step("delete a purged item", || self.ports.table.delete(&item.key)).await?;
-            }
-        }
-        for key in self.blob_keys(&format!("{}/", nixie_core::record::body_folder(&id, &fingerprint)), None).await? {
-            self.delete_blob(&key).await?;
-        }
-        let item = Item { expires: Some(self.now() + AFTERLIFE), ..self.item(keys::record(&id), &tombstone.value) };
-        self.replace("a tombstone", &mut tombstone, item, Vec::new()).await.map(drop)
     }
 }

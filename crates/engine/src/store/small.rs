@@ -8,7 +8,7 @@ use nixie_core::health::Health;
 use nixie_core::ledger::Entry;
 use nixie_core::limit::Gate;
 use nixie_core::record::{Act, Refusal};
-use nixie_core::time::DAY;
+use nixie_core::time::{DAY, Time};
 use serde::{Deserialize, Serialize};
 
 use super::{Stamped, Store, keys, stamped};
@@ -20,8 +20,22 @@ use crate::stage::StageName;
 pub const AFTERLIFE: Duration = DAY.saturating_mul(30);
 
 #[derive(Serialize, Deserialize)]
-struct Link {
-    record: String,
+pub(super) struct Link {
+    pub record: String,
+}
+
+/// How far the sweep has got in bringing stored records and jobs in line with the config and with this version.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Refresh {
+    /// A digest of what they must be in line with.
+    pub goal: String,
+    /// When a pass has to start for nothing to be hidden from it.
+    pub final_from: Time,
+    pub is_final: bool,
+    pub is_done: bool,
+    /// Which list the pass is in, and where in it.
+    pub list: usize,
+    pub from: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -31,7 +45,7 @@ struct AccessReport {
 
 impl Store {
     fn expiring(&self, item: Item, expect: Expect) -> Put {
-        Put { item: Item { expires: Some(self.now() + AFTERLIFE), ..item }, expect }
+        Put::new(Item { expires: Some(self.now() + AFTERLIFE), ..item }, expect)
     }
 
     pub async fn entry(&self, id: &str, generation: u32) -> Result<Option<Stamped<Entry>>> {
@@ -73,6 +87,7 @@ impl Store {
 
     /// Goes in the same transaction as the command's effect, which therefore cannot happen twice or after a refusal.
     pub(crate) fn receipt_put(&self, command: &str, refusal: Option<Refusal>) -> Put {
+        let refusal = refusal.map(Refusal::without_quotes);
         self.expiring(self.item(keys::receipt(command), &Receipt { at: self.now(), refusal }), Expect::Nothing)
     }
 
@@ -86,13 +101,21 @@ impl Store {
 
     /// The receipt and the log entry for a command that acts on something other than a record.
     pub(crate) fn logged(&self, what: String, act: &Act) -> Vec<Put> {
-        let item = self.item(keys::log_entry(act.at, &act.command), &LogEntry { what, act: act.clone() });
-        vec![self.receipt_put(&act.command, None), Put { item, expect: Expect::Anything }]
+        let item = self.item(keys::log_entry(act.at, &act.command), &LogEntry { what, act: act.clone(), purged: 0 });
+        vec![self.receipt_put(&act.command, None), Put::new(item, Expect::Anything)]
     }
 
     /// The newest first.
     pub async fn log(&self, limit: usize) -> Result<Vec<LogEntry>> {
         self.read_all("the log", Range { descending: true, limit: Some(limit), ..keys::log() }).await
+    }
+
+    pub(crate) async fn refresh(&self) -> Result<Stamped<Refresh>> {
+        Ok(self.read("the sweep's place", &keys::refresh()).await?.unwrap_or_default())
+    }
+
+    pub(crate) async fn save_refresh(&self, refresh: &mut Stamped<Refresh>) -> Result<bool> {
+        self.replace("the sweep's place", refresh, self.item(keys::refresh(), &refresh.value), Vec::new()).await
     }
 
     pub async fn access_report(&self, stage: StageName, check: &str) -> Result<Option<Vec<String>>> {

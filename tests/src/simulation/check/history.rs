@@ -7,8 +7,8 @@ use nixie_core::record::{HistoryKind, Record};
 use nixie_engine::operator::Error;
 use nixie_engine::store::Store;
 
-use super::super::journal::{Journal, Order, Version};
-use super::super::report::Breach;
+use super::super::journal::{Journal, Life, Order, Version};
+use super::super::report::{Breach, Reached};
 use super::{Findings, order_of};
 
 pub(super) async fn check(journal: &Journal, store: &Store, found: &mut Findings) {
@@ -28,7 +28,14 @@ pub(super) async fn check(journal: &Journal, store: &Store, found: &mut Findings
                 continue;
             };
             found.require(carried_out.insert((place, id)), Breach::Unaccounted, || what("repeats an action"));
-            found.require(fits(order, id, version), Breach::Unaccounted, || what("is not what was asked for"));
+            found.require(fits(order, life, version), Breach::Unaccounted, || what("is not what was asked for"));
+            let is_late = order.targets.get(id).is_some_and(|seen| seen + 1 < version.entry.version);
+            found.count(is_late && order.action != Action::Note, Reached::ActedPastANote);
+            if order.action.edit().is_some_and(|edit| edit.from_original && edit.set.is_empty()) {
+                let number = version.record.summary.fields.display("record");
+                found.require(matches!(&*number, "" | "0"), Breach::Corrupted, || what("keeps an earlier edit"));
+                found.count(version.entry.revision.is_some(), Reached::BackToOriginal);
+            }
         }
     }
     for (place, order) in journal.orders.iter().enumerate() {
@@ -43,6 +50,9 @@ pub(super) async fn check(journal: &Journal, store: &Store, found: &mut Findings
         });
     }
     let log = store.log(usize::MAX).await.unwrap();
+    let (logged, purged): (usize, _) =
+        (log.iter().map(|entry| entry.purged).sum(), journal.lives.len() - journal.records().count());
+    found.require(purged == logged, Breach::Unaccounted, || format!("{purged} were purged, and the log says {logged}"));
     for (key, _) in journal.quarantined.iter().filter(|(_, (_, there))| !there) {
         let logged = log.iter().any(|entry| entry.what.contains(key));
         found.require(logged, Breach::Unaccounted, || format!("{key} left the quarantine with no entry in the log"));
@@ -63,15 +73,21 @@ fn check_change(before: &Record, version: &Version, what: &dyn Fn(&str) -> Strin
     found.require(shown, Breach::Unaccounted, || what("changes the body and does not show it"));
 }
 
-fn fits(order: &Order, id: &str, Version { entry, .. }: &Version) -> bool {
+fn fits(order: &Order, life: &Life, Version { entry, .. }: &Version) -> bool {
     let kind = match order.action {
         Action::Resend(_) => HistoryKind::Resent,
+        Action::Edit(_) => HistoryKind::Edited,
         Action::Archive => HistoryKind::Archived,
         Action::Restore => HistoryKind::Restored,
         Action::Note => HistoryKind::Note,
         Action::Confirm { delivered: true } => HistoryKind::ConfirmedDelivered,
         Action::Confirm { delivered: false } => HistoryKind::ConfirmedNotDelivered,
     };
-    let pinned = order.targets.get(id).is_some_and(|seen| seen + 1 == entry.version || order.action == Action::Note);
+    let only_notes_since = |&seen: &u32| {
+        let between = life.versions.get(seen as usize..entry.version as usize - 1);
+        between.is_some_and(|between| between.iter().all(|version| version.entry.kind == HistoryKind::Note))
+    };
+    let pinned =
+        order.targets.get(life.last().id()).is_some_and(|it| only_notes_since(it) || order.action == Action::Note);
     pinned && entry.kind == kind && entry.act.as_ref().is_some_and(|act| act.principal == order.principal)
 }

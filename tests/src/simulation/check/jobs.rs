@@ -15,6 +15,7 @@ pub(super) async fn check(journal: &Journal, store: &Store, found: &mut Findings
         let job = store.job(&listed.id).await.unwrap().unwrap().value;
         let (summary, id) = (&job.summary, &listed.id);
         found.count(summary.state == JobState::Done, Reached::JobDone);
+        found.count(summary.failed.0.values().any(|it| it.reason.contains("retention")), Reached::JobForgot);
         found.count(summary.state == JobState::Cancelled, Reached::JobCancelled);
         found.count(summary.why.contains("not delivered"), Reached::JobPausedItself);
         found.count(!log.iter().any(|entry| entry.act.command == job.work.driver), Reached::JobRestartedBySweep);

@@ -1,10 +1,12 @@
 //! Judges a finished run from outside: by what the service received, what people asked for, and what is stored.
 //!
-//! [`posts`] holds the calls to the promises, [`records`] the records, [`history`] the audit trail and [`jobs`] bulk
-//! work.
+//! [`posts`] holds the calls to the promises, [`records`] the records, [`history`] the audit trail, [`jobs`] bulk
+//! work and [`lines`] the order of FIFO returns. [`mod@leftovers`] looks for what should be gone.
 
 mod history;
 mod jobs;
+mod leftovers;
+mod lines;
 mod posts;
 mod records;
 
@@ -12,6 +14,7 @@ use std::collections::BTreeMap;
 
 use nixie_engine::store::Store;
 
+pub use self::leftovers::leftovers;
 use super::journal::{Journal, Life, Order, Post, Version};
 use super::letter::{Letter, Operation};
 use super::report::{Breach, Reached};
@@ -93,7 +96,8 @@ pub async fn all(scene: &Scene, store: &Store, journal: &mut Journal) {
         records::check(case, store, &mut found).await;
     }
     posts::check_conflicts(&cases, &mut found);
-    records::check_leftovers(scene, journal, &mut found);
+    lines::check(&cases, &mut found);
+    records::check_queues(scene, journal, &mut found);
     history::check(journal, store, &mut found).await;
     jobs::check(journal, store, &mut found).await;
     journal.breaches.extend(found.breaches);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use nixie_core::command::Action;
-use nixie_core::record::{HistoryKind, State};
+use nixie_core::record::State;
 use nixie_core::time::MINUTE;
 
 use super::super::journal::{Answer, Post, Tick};
@@ -116,7 +116,7 @@ fn may_be_asked_again(case: &Case, at: usize) -> bool {
 fn is_faithful(case: &Case, body: &str, tick: Tick) -> bool {
     let template = case.posts.first().and_then(|first| number_in(&first.body, "template")).unwrap_or_default();
     let Some(record) = number_in(body, "record") else { return false };
-    let edits = case.versions().filter(|version| version.tick < tick && version.entry.kind == HistoryKind::Resent);
+    let edits = case.versions().filter(|version| version.tick < tick && version.entry.revision.is_some());
     let mut asked = edits.filter_map(|version| order_of(case.journal, version)).map(|(place, _)| place + 1);
     (record == 0 || asked.any(|number| number == record)) && body == case.letter.document(record, template)
 }

@@ -19,14 +19,15 @@ pub(super) async fn check(case: &Case<'_>, store: &Store, found: &mut Findings) 
         _ => case.is_delivered() || !case.lives.is_empty(),
     };
     found.require(accounted_for, Breach::Lost, || format!("{} is neither delivered nor on record", name()));
+    let is_large_document = letter.kind == Kind::Built && letter.padding > 0;
+    found.count(is_large_document && case.is_delivered() && case.lives.is_empty(), Reached::LargeDocumentDelivered);
     let one_at_a_time =
         case.lives.windows(2).all(|pair| pair[0].purged.is_some_and(|at| at < pair[1].versions[0].tick));
     found.require(one_at_a_time, Breach::Untrue, || format!("{} has two records", name()));
 
     let heard = case.lives.iter().any(|life| life.purged.is_some() || life.last().summary.state == State::Resolved);
-    found.require(heard || !letter.reported_delivered, Breach::Untrue, || {
-        format!("{} never heard of its success", name())
-    });
+    let must_hear = letter.reported_delivered || (letter.reported_bare && !case.lives.is_empty());
+    found.require(heard || !must_hear, Breach::Untrue, || format!("{} never heard of its success", name()));
 
     for life in &case.lives {
         let Record { summary, detail } = life.last();
@@ -104,6 +105,7 @@ fn count(Version { record, entry, .. }: &Version, found: &mut Findings) {
         HistoryKind::LateSuccess => Some(Reached::LateSuccess),
         HistoryKind::Delivered => Some(Reached::Resolved),
         HistoryKind::ConfirmedDelivered | HistoryKind::ConfirmedNotDelivered => Some(Reached::Confirmed),
+        HistoryKind::Edited => Some(Reached::EditedUnsent),
         HistoryKind::Restored => Some(Reached::Restored),
         HistoryKind::Returned => Some(Reached::Returned),
         _ => None,
@@ -117,9 +119,9 @@ fn count(Version { record, entry, .. }: &Version, found: &mut Findings) {
 }
 
 /// The queues are empty, and nothing was set aside that nixie should have been able to handle.
-pub(super) fn check_leftovers(scene: &Scene, journal: &Journal, found: &mut Findings) {
+pub(super) fn check_queues(scene: &Scene, journal: &Journal, found: &mut Findings) {
     let urls = &scene.stack.ports.urls;
-    for url in [&urls.send, &urls.capture, &urls.resend, &scene.attached, &scene.imported] {
+    for url in [&urls.send, &urls.capture, &urls.resend, &scene.attached, &scene.imported, &scene.ordered] {
         let left = scene.stack.queues.contents(url);
         found.require(left.is_empty(), Breach::Stranded, || format!("{url} still holds {:.200}", left[0].message.body));
     }

@@ -26,7 +26,7 @@ impl LaggingIndex {
     pub fn catch_up(&self, now: Time) -> bool {
         let mut on_the_way = self.on_the_way.lock();
         while let Some((_, item)) = on_the_way.pop_front_if(|(at, _)| *at <= now) {
-            self.copy.put(&[Put { item, expect: Expect::Anything }]).now_or_never().unwrap().unwrap();
+            self.copy.put(&[Put::new(item, Expect::Anything)]).now_or_never().unwrap().unwrap();
         }
         !on_the_way.is_empty()
     }

@@ -35,7 +35,7 @@ impl Table for Wire {
                 let (verb, detail) = (if applied { "put" } else { "NOT put" }, detail.as_deref().unwrap_or_default());
                 scene.trace(format_args!("{verb} {} {} {data} {detail}", key.partition, key.sort));
             }
-            if puts.iter().filter(|put| put.item.key.sort == keys::SUMMARY).count() > 1 {
+            if puts.iter().filter(|put| put.item.key.sort == keys::SUMMARY && put.item.detail.is_some()).count() > 1 {
                 scene.reach(if applied {
                     Reached::SharedTransactionApplied
                 } else {
@@ -77,6 +77,11 @@ impl Table for Wire {
 
 fn note_mark(journal: &mut Journal, mark: &Mark) {
     let Some(&number) = journal.by_fingerprint.get(&mark.fingerprint) else { return };
+    if mark.generation == 0 && mark.arrival.is_none() {
+        journal.reach(Reached::ClosedByCapture);
+        journal.letters[number].reported_bare = true;
+        return;
+    }
     journal.letters[number].reported_delivered |= mark.ending.verdict == Verdict::Delivered;
 }
 
@@ -100,7 +105,7 @@ impl Queues for Wire {
                 scene.trace(format_args!("{principal} sent {id} to {url}: {}", message.body));
                 let tick = journal.tick(scene.now(), id);
                 journal.screen(&url, &message.body);
-                if url == scene.orders {
+                if scene.homes.contains(&url) {
                     journal.returns.push((tick, message.body.clone()));
                 } else if url == scene.stack.ports.urls.capture {
                     note_mark(&mut journal, &Mark::read(message).unwrap());
@@ -130,6 +135,10 @@ impl Queues for Wire {
 
     async fn describe(&self, url: &str) -> Result<QueueInfo> {
         self.read(Api::Queues, self.scene.stack.queues.describe(url)).await
+    }
+
+    async fn list(&self) -> Result<Vec<String>> {
+        self.read(Api::Queues, self.scene.stack.queues.list()).await
     }
 }
 

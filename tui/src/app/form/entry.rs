@@ -7,11 +7,21 @@ use nixie_core::document::Match;
 use crate::app::cycled;
 use crate::app::input::Input;
 
+/// Which of the places that it matches a row changes.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Reach {
+    One,
+    All,
+    /// Those with this value. A position would be another row in another record.
+    Showing(String),
+}
+
 #[derive(Clone)]
 pub struct Entry {
     pub field: Field,
     /// `None` for the row that stands for a field with several places, and opens the picker.
     pub place: Option<Place>,
+    pub reach: Reach,
     /// Which of several places this is.
     pub context: String,
     /// Empty where there is no one value: in bulk, for all places at once, or when the document lacks the field.
@@ -24,20 +34,30 @@ pub struct Entry {
 impl Entry {
     pub fn new(field: &Field, place: Option<Place>, context: String, original: &str) -> Entry {
         let (original, input) = (original.to_owned(), Input::selected(original));
-        Entry { field: field.clone(), place, context, original, input, typed: String::new() }
+        Entry { field: field.clone(), place, reach: Reach::One, context, original, input, typed: String::new() }
     }
 
-    pub fn at_one_place(field: &Field, found: &Match, original: &str) -> Option<Entry> {
-        Some(Entry::new(field, Some(Place::Path(found.path.parse().ok()?)), place_label(found).into(), original))
+    pub fn at_one_place(field: &Field, found: &Match) -> Option<Entry> {
+        Some(Entry::new(field, Some(Place::Path(found.path.parse().ok()?)), place_label(found).into(), &found.value))
+    }
+
+    pub fn reaching(field: &Field, reach: Reach) -> Entry {
+        let context = if let Reach::Showing(value) = &reach { showing_label(value) } else { "every place".into() };
+        Entry { reach, ..Entry::new(field, Some(Place::Field(field.name.clone())), context, "") }
     }
 
     pub fn setting(&self) -> Option<Setting> {
-        let place = self.place.clone().filter(|_| self.input.text() != self.original)?;
-        Some(Setting { place, value: self.input.text().into() })
+        let value = self.input.text();
+        let place = self.place.clone().filter(|_| value != self.original)?;
+        Some(match &self.reach {
+            Reach::One => Setting::new(place, value),
+            Reach::All => Setting::everywhere(place, value),
+            Reach::Showing(old) => Setting::replacing(place, old, value),
+        })
     }
 
     pub fn problem(&self) -> Option<String> {
-        self.field.check(&self.setting()?.value).err()
+        self.field.check(self.setting()?.value()).err()
     }
 
     /// Empty for a field that is typed freely.
@@ -74,4 +94,8 @@ impl Entry {
 
 pub fn place_label(found: &Match) -> &str {
     if found.context.is_empty() { &found.path } else { &found.context }
+}
+
+pub fn showing_label(value: &str) -> String {
+    format!("wherever it is “{value}”")
 }

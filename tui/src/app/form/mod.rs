@@ -1,20 +1,22 @@
 //! The form that edits a record's fields, checked at every key by the rules that the resend function will apply.
 
 mod entry;
+mod tried;
 
 use std::sync::Arc;
 
 use crossterm::event::KeyEvent;
+use nixie_core::action::{self, Texts};
 use nixie_core::command::{Action, Place, Resend};
-use nixie_core::config::{Config, EditPolicy, Field, RepairRules};
+use nixie_core::config::{Config, EditPolicy, Field, Policy};
 use nixie_core::content::Content;
-use nixie_core::document::{self, Change, Match};
-use nixie_core::record::HistoryKind;
-use nixie_core::repair;
+use nixie_core::document::{self, Change, Document, Match};
+use nixie_core::record::Refusal;
 use nixie_core::text::count;
-use nixie_engine::operator::{Dossier, repair_rules};
+use nixie_engine::operator::Dossier;
 
-pub use self::entry::{Entry, place_label};
+pub use self::entry::{Entry, Reach, place_label, showing_label};
+pub use self::tried::attempts;
 use super::input::Input;
 use super::reading::Reading;
 use super::selection::Selection;
@@ -26,7 +28,7 @@ pub struct Form {
     pub dossier: Dossier,
     pub selection: Selection,
     config: Arc<Config>,
-    editable: Vec<(Field, Vec<Match>)>,
+    pub editable: Vec<(Field, Vec<Match>)>,
     /// The row that the cursor starts on.
     named: usize,
     pub aim: usize,
@@ -39,29 +41,18 @@ pub struct Form {
     /// The entries come first, then the queue if it is asked for, then the reason.
     pub focus: usize,
     pub may_duplicate: bool,
+    pub from_original: bool,
+    /// From the original, so that earlier edits show too.
     pub changes: Result<Vec<Change>, String>,
+    pub breaks_signature: bool,
     pub warning: Option<&'static str>,
-}
-
-/// A set of values that was sent, and what came of it.
-pub struct Attempt<'a> {
-    pub values: String,
-    pub status: Option<u16>,
-    pub said: &'a str,
 }
 
 impl Form {
     pub fn new(reading: &Reading, config: Arc<Config>, selection: Selection, may_duplicate: bool) -> Form {
-        let entry = |(field, matches): &(Field, Vec<Match>)| match &matches[..] {
-            [_, _, ..] => Entry::new(field, None, count(matches.len(), "place"), ""),
-            one => {
-                let original = one.first().filter(|_| !selection.is_bulk).map_or("", |found| &found.value);
-                Entry::new(field, Some(Place::Field(field.name.clone())), String::new(), original)
-            }
-        };
         let mut form = Form {
             dossier: reading.dossier.clone(),
-            entries: reading.editable.iter().map(entry).collect(),
+            entries: Vec::new(),
             editable: reading.editable.clone(),
             named: reading.named.unwrap_or(0),
             aim: reading.aim,
@@ -72,33 +63,77 @@ impl Form {
             return_to: None,
             reason: Input::default(),
             may_duplicate,
+            from_original: false,
             changes: Ok(Vec::new()),
+            breaks_signature: false,
             warning: None,
         };
         form.return_to = (form.destination().is_none() && !form.selection.is_bulk).then(Input::default);
+        form.lay_out();
         form
+    }
+
+    /// A row for each field, with nothing typed.
+    fn lay_out(&mut self) {
+        let entry = |(field, matches): &(Field, Vec<Match>)| match &matches[..] {
+            [_, _, ..] => Entry::new(field, None, count(matches.len(), "place"), ""),
+            one => {
+                let original = one.first().filter(|_| !self.selection.is_bulk).map_or("", |found| &found.value);
+                Entry::new(field, Some(Place::Field(field.name.clone())), String::new(), original)
+            }
+        };
+        (self.entries, self.whole, self.focus) = (self.editable.iter().map(entry).collect(), None, self.named);
+        self.check();
+    }
+
+    /// The text that the edit is made to.
+    fn start(&self) -> &str {
+        if self.from_original { self.dossier.unedited() } else { &self.dossier.body }
+    }
+
+    /// Goes back to the original, or on to the last edit again. Values that were typed stay.
+    pub fn switch_start(&mut self) {
+        let typed = std::mem::take(&mut self.entries);
+        self.from_original ^= true;
+        let start = self.start().to_owned();
+        let document = Document::parse(&start).ok();
+        for (field, matches) in &mut self.editable {
+            *matches = document.as_ref().and_then(|document| document.select(&field.path).ok()).unwrap_or_default();
+        }
+        self.lay_out();
+        self.retype(&typed);
+        self.check();
+    }
+
+    fn retype(&mut self, entries: &[Entry]) {
+        for typed in entries.iter().filter(|entry| entry.setting().is_some()) {
+            let Some(field) = self.editable.iter().position(|(field, _)| field.name == typed.field.name) else {
+                continue;
+            };
+            let matches = &self.editable[field].1;
+            let entry = match &typed.place {
+                Some(Place::Path(path)) => matches
+                    .iter()
+                    .find(|found| found.path.parse().ok().as_ref() == Some(path))
+                    .and_then(|found| Entry::at_one_place(&typed.field, found)),
+                _ => Some(typed.clone()).filter(|_| typed.reach != Reach::One || matches.len() < 2),
+            };
+            if let Some(entry) = entry {
+                self.pick(entry);
+                self.entries[self.focus].input = Input::selected(typed.input.text());
+            }
+        }
     }
 
     /// Takes over what was typed in an earlier form for the same record.
     pub fn resume(&mut self, draft: &Form) {
-        for typed in draft.entries.iter().filter(|entry| entry.setting().is_some()) {
-            let Some(field) = self.editable.iter().position(|(field, _)| field.name == typed.field.name) else {
-                continue;
-            };
-            let place = match &typed.place {
-                Some(Place::Path(path)) => {
-                    let is_it = |found: &Match| found.path.parse().ok().as_ref() == Some(path);
-                    let Some(place) = self.editable[field].1.iter().position(is_it) else { continue };
-                    Some(place)
-                }
-                _ => None,
-            };
-            self.pick(field, place);
-            self.entries[self.focus].input = Input::selected(typed.input.text());
+        if draft.from_original {
+            self.switch_start();
         }
+        self.retype(&draft.entries);
         self.reason = draft.reason.clone();
         self.return_to = self.return_to.take().map(|empty| draft.return_to.clone().unwrap_or(empty));
-        self.warning = Some(if draft.dossier.record.summary.version == self.dossier.record.summary.version {
+        self.warning = Some(if self.dossier.record.summary.is_unchanged_since(draft.dossier.record.summary.version) {
             "This is your draft. Ctrl-R throws it away."
         } else {
             "The record has changed since you began this draft. Check the change below before you send it."
@@ -109,12 +144,17 @@ impl Form {
         }
     }
 
-    pub fn rules(&self) -> RepairRules<'_> {
-        repair_rules(&self.config, &self.dossier.record)
+    pub fn rules(&self) -> Policy<'_> {
+        action::policy(&self.config, &self.dossier.record.summary)
     }
 
     pub fn allows_whole(&self) -> bool {
         self.rules().edit == EditPolicy::Any && !self.selection.is_bulk
+    }
+
+    /// Whether the resend function could have an objection that the person may overrule, or it is a job.
+    pub fn needs_preview(&self) -> bool {
+        self.selection.is_bulk || self.breaks_signature || self.dossier.record.summary.fifo.is_some()
     }
 
     pub fn destination(&self) -> Option<String> {
@@ -142,23 +182,17 @@ impl Form {
         self.entries.iter_mut().for_each(|entry| entry.input.selected = true);
     }
 
-    /// The field whose picker the cursor is on, by its number, and its places.
-    pub fn places_to_pick(&self) -> Option<(usize, &[Match])> {
+    /// The places of the field whose picker the cursor is on.
+    pub fn places_to_pick(&self) -> Option<&[Match]> {
         let entry = self.entry().filter(|entry| entry.place.is_none())?;
-        let number = self.editable.iter().position(|(field, _)| field.name == entry.field.name)?;
-        Some((number, &self.editable[number].1))
+        self.editable.iter().find(|(field, _)| field.name == entry.field.name).map(|(_, matches)| &matches[..])
     }
 
-    /// Puts the cursor on the row for one of a field's places, or for all of them, adding the row if need be.
-    pub fn pick(&mut self, field: usize, place: Option<usize>) {
-        let (field, matches) = &self.editable[field];
-        let entry = match place.map(|place| &matches[place]) {
-            Some(found) => Entry::at_one_place(field, found, if self.selection.is_bulk { "" } else { &found.value }),
-            None => Some(Entry::new(field, Some(Place::Field(field.name.clone())), "every place".into(), "")),
-        };
-        let Some(entry) = entry else { return };
-        self.focus = self.entries.iter().position(|each| each.place == entry.place).unwrap_or_else(|| {
-            let row = self.entries.iter().rposition(|each| each.field.name == field.name).map_or(0, |last| last + 1);
+    /// Puts the cursor on the row for some of a field's places, adding the row if need be.
+    pub fn pick(&mut self, entry: Entry) {
+        let existing = self.entries.iter().position(|each| each.place == entry.place && each.reach == entry.reach);
+        self.focus = existing.unwrap_or_else(|| {
+            let row = self.entries.iter().rposition(|it| it.field.name == entry.field.name).map_or(0, |last| last + 1);
             self.entries.insert(row, entry);
             row
         });
@@ -207,13 +241,13 @@ impl Form {
     }
 
     fn resend(&self) -> Resend {
-        let is_everywhere = |entry: &Entry| matches!(entry.place, Some(Place::Field(_))) && !entry.context.is_empty();
         Resend {
             set: self.entries.iter().filter_map(Entry::setting).collect(),
-            all_matches: self.entries.iter().any(|entry| is_everywhere(entry) && entry.setting().is_some()),
             body: self.whole.clone().map(Content::Text),
+            from_original: self.from_original,
             may_duplicate: self.may_duplicate,
             to: self.return_to.as_ref().map(|queue| queue.text().trim().to_owned()),
+            ..Resend::default()
         }
     }
 
@@ -224,26 +258,23 @@ impl Form {
     pub fn is_edited(&self) -> bool {
         match &self.whole {
             Some(whole) => *whole != self.dossier.body,
-            None => self.entries.iter().any(|entry| entry.setting().is_some()),
+            None => self.from_original || self.entries.iter().any(|entry| entry.setting().is_some()),
         }
     }
 
-    fn repaired(&self) -> Result<String, String> {
-        let body = &self.dossier.body;
-        let repaired = match &self.whole {
-            _ if !self.is_edited() => return Ok(body.clone()),
-            Some(whole) => repair::replace(body, whole.clone(), self.rules()),
-            None => {
-                let Resend { set, all_matches, .. } = self.resend();
-                repair::set(body, &set, all_matches, self.rules())
-            }
-        };
-        repaired.map(|repaired| repaired.body)
+    fn repaired(&self, break_signature: bool) -> Result<String, Refusal> {
+        let Dossier { body, attributes, .. } = &self.dossier;
+        if !self.is_edited() {
+            return Ok(body.clone());
+        }
+        let (original, given) = (self.dossier.unedited(), self.whole.as_deref());
+        let texts = Texts { body, original, given, envelope: "", attributes };
+        action::edit(&Resend { break_signature, ..self.resend() }, texts, self.rules(), None).map(|edited| edited.body)
     }
 
     /// The document as it stands, for an editor.
     pub fn text(&self) -> String {
-        self.whole.clone().or_else(|| self.repaired().ok()).unwrap_or_else(|| self.dossier.body.clone())
+        self.whole.clone().or_else(|| self.repaired(true).ok()).unwrap_or_else(|| self.start().to_owned())
     }
 
     fn check_entry(&mut self) {
@@ -253,15 +284,22 @@ impl Form {
     }
 
     fn check(&mut self) {
-        self.changes = self.repaired().map(|after| document::diff(&self.dossier.body, &after));
+        let mut after = self.repaired(false);
+        self.breaks_signature = after == Err(Refusal::Signed);
+        if self.breaks_signature {
+            after = self.repaired(true);
+        }
+        self.changes =
+            after.map(|after| document::diff(self.dossier.unedited(), &after)).map_err(|it| words::refusal(&it));
     }
 
     /// Why it cannot be sent yet, and the row to go to.
     pub fn obstacle(&self) -> Option<(String, usize)> {
-        let faulty = self.entries.iter().position(|entry| entry.problem().is_some()).unwrap_or(0);
+        let faulty = self.entries.iter().position(|entry| entry.problem().is_some());
         let needs_reason = self.rules().require_reason || self.selection.needs_reason;
         Some(match &self.changes {
-            Err(problem) => (problem.clone(), faulty),
+            // In bulk, an edit can suit the others and not the example. The preview tells.
+            Err(problem) if faulty.is_some() || !self.selection.is_bulk => (problem.clone(), faulty.unwrap_or(0)),
             _ if !self.is_edited() => {
                 ("Nothing is changed yet. To send it as it is, press Esc and then r.".into(), self.named)
             }
@@ -273,28 +311,5 @@ impl Form {
             }
             _ => return None,
         })
-    }
-
-    /// Oldest first.
-    pub fn attempts(&self) -> Vec<Attempt<'_>> {
-        let Dossier { record, history, .. } = &self.dossier;
-        let mut values: Vec<_> = self.editable.iter().map(|(it, _)| record.summary.fields.display(&it.name)).collect();
-        let mut attempts = Vec::new();
-        for entry in history.iter().rev() {
-            if matches!(entry.kind, HistoryKind::Failed | HistoryKind::Unknown | HistoryKind::NotReturned) {
-                attempts.push(Attempt {
-                    values: values.iter().filter(|value| !value.is_empty()).cloned().collect::<Vec<_>>().join(" · "),
-                    status: entry.status,
-                    said: &entry.detail,
-                });
-            }
-            for change in entry.revision.iter().flat_map(|revision| &revision.fields) {
-                if let Some(field) = self.editable.iter().position(|(field, _)| field.name == change.field) {
-                    values[field] = change.before.clone();
-                }
-            }
-        }
-        attempts.reverse();
-        attempts
     }
 }

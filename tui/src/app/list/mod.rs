@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use nixie_core::query::Query;
 use nixie_core::record::Summary;
+use nixie_core::time::Time;
 use rayon::prelude::*;
 
 pub use self::order::Sort;
@@ -37,7 +38,9 @@ pub struct List {
     /// What will replace `shown`, while a new filter is being applied a slice at a time.
     scan: Option<Vec<bool>>,
     /// Records that the operator acted on. They keep their place, whatever becomes of them, until the filter changes.
-    held: HashMap<Slot, u64>,
+    held: HashMap<Slot, Entry>,
+    /// The records of a FIFO group all sort under one time, which is that of the first to be seen.
+    group_times: HashMap<String, Time>,
     marked: Vec<bool>,
     marks: usize,
     cursor: Option<Slot>,
@@ -74,7 +77,15 @@ impl List {
     }
 
     fn entry(&self, slot: Slot, summary: &Summary) -> Entry {
-        Entry { key: self.held.get(&slot).copied().unwrap_or_else(|| self.sort.key(summary)), slot }
+        self.held.get(&slot).copied().unwrap_or_else(|| self.sorted_entry(slot, summary))
+    }
+
+    fn sorted_entry(&self, slot: Slot, summary: &Summary) -> Entry {
+        let fifo = summary.fifo.as_ref();
+        let time = fifo.and_then(|fifo| self.group_times.get(&fifo.group)).unwrap_or(&summary.failed_at);
+        // SQS's numbers are a little over 64 bits, and differ only in those.
+        let sequence = fifo.and_then(|fifo| fifo.sequence.parse::<u128>().ok()).unwrap_or_default() as u64;
+        Entry { key: self.sort.key(summary, *time), sequence, slot }
     }
 
     /// Call [`List::settle`] after a batch of these.
@@ -98,6 +109,9 @@ impl List {
 
     fn insert(&mut self, records: &Records, slot: Slot) {
         let summary = records.get(slot);
+        if let Some(fifo) = &summary.fifo {
+            self.group_times.entry(fifo.group.clone()).or_insert(summary.failed_at);
+        }
         let shown = self.filter.lets_through(slot, summary) || self.held.contains_key(&slot);
         self.shown[slot as usize] = shown;
         if let Some(scanned) = self.scan.as_mut().and_then(|scan| scan.get_mut(slot as usize)) {
@@ -138,22 +152,22 @@ impl List {
     }
 
     pub fn hold(&mut self, records: &Records, slot: Slot) {
-        self.held.insert(slot, self.entry(slot, records.get(slot)).key);
+        self.held.insert(slot, self.entry(slot, records.get(slot)));
     }
 
     pub fn set_sort(&mut self, records: &Records, sort: Sort) {
         self.sort = sort;
-        self.held.iter_mut().for_each(|(&slot, key)| *key = sort.key(records.get(slot)));
+        self.held = self.held.keys().map(|&slot| (slot, self.sorted_entry(slot, records.get(slot)))).collect();
         self.order = Order::default();
-        let entries = records.on_all_cores(0..records.count()).map(|(slot, it)| Entry { key: sort.key(it), slot });
+        let entries = records.on_all_cores(0..records.count()).map(|(slot, it)| self.sorted_entry(slot, it));
         self.order = Order::of(entries.collect(), &self.shown);
         self.put_cursor(0);
     }
 
     /// The old rows stay until [`List::scan`] has been through every record.
     pub fn set_query(&mut self, records: &Records, query: Query) {
-        for (slot, key) in std::mem::take(&mut self.held) {
-            self.order.remove(Entry { key, slot }, &self.shown);
+        for (slot, entry) in std::mem::take(&mut self.held) {
+            self.order.remove(entry, &self.shown);
             self.order.insert(self.entry(slot, records.get(slot)), &self.shown);
         }
         self.filter = Filter { query, found: HashSet::new() };

@@ -2,6 +2,7 @@
 //! shown row and finding a row's position each touch one run.
 
 use nixie_core::record::Summary;
+use nixie_core::time::Time;
 use rayon::prelude::*;
 
 use crate::app::records::Slot;
@@ -36,9 +37,9 @@ impl Sort {
     }
 
     /// Whatever is sorted by goes in the high bits, and the newest come first among equals.
-    pub fn key(self, summary: &Summary) -> u64 {
+    pub fn key(self, summary: &Summary, time: Time) -> u64 {
         let latest = (1 << TIME_BITS) - 1;
-        let time = summary.failed_at.0.clamp(0, latest) as u64;
+        let time = time.0.clamp(0, latest) as u64;
         let rank = match self {
             Sort::Oldest => return time,
             Sort::Newest => 0,
@@ -64,6 +65,8 @@ fn text_rank(text: &str) -> u64 {
 #[repr(Rust, packed(4))]
 pub struct Entry {
     pub key: u64,
+    /// Its place in its FIFO group.
+    pub sequence: u64,
     pub slot: Slot,
 }
 
@@ -76,7 +79,7 @@ struct Run {
 
 impl Run {
     fn new(entries: Vec<Entry>, shown: &[bool]) -> Run {
-        let from = entries.first().copied().unwrap_or(Entry { key: 0, slot: 0 });
+        let from = entries.first().copied().unwrap_or(Entry { key: 0, sequence: 0, slot: 0 });
         Run { from, shown: count_shown(&entries, shown), entries }
     }
 }
@@ -161,7 +164,8 @@ mod tests {
     #[test]
     fn it_agrees_with_a_sorted_vector_through_inserts_and_removals() {
         let shown: Vec<_> = (0..3000).map(|slot| slot % 3 != 0).collect();
-        let mut entries: Vec<_> = (0..3000).map(|slot| Entry { key: u64::from(slot) * 7919 % 1009, slot }).collect();
+        let mut entries: Vec<_> =
+            (0..3000).map(|slot| Entry { key: u64::from(slot) * 7919 % 1009, sequence: 0, slot }).collect();
         let mut order = Order::default();
         entries.iter().for_each(|&entry| order.insert(entry, &shown));
         entries.extract_if(.., |entry| entry.key < 400).for_each(|entry| order.remove(entry, &shown));

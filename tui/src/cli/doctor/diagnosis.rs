@@ -116,7 +116,7 @@ fn of_queue(queue: &QueueInfo, timeout: Duration, own: bool) -> Vec<Finding> {
     let (kept, hidden, runs) = (short_duration(queue.retention), queue.visibility.as_secs(), timeout.as_secs());
     let checks = vec![
         (
-            queue.has_redrive_policy,
+            queue.dead_letter_queue.is_some(),
             "has a redrive policy, which takes waiting messages away from nixie".into(),
             set("RedrivePolicy=".into()),
         ),

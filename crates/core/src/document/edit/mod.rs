@@ -29,12 +29,15 @@ pub struct Edit {
     /// Without this, a path that matches several places is refused.
     #[serde(default)]
     pub all_matches: bool,
+    /// Passes over each match that has another value.
+    #[serde(default)]
+    pub only: Option<String>,
 }
 
 impl Edit {
     /// An edit of one place that keeps its type.
     pub fn new(path: Path, value: impl Into<String>) -> Self {
-        Self { path, value: value.into(), kind: ValueKind::Keep, all_matches: false }
+        Self { path, value: value.into(), kind: ValueKind::Keep, all_matches: false, only: None }
     }
 }
 

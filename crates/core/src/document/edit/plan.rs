@@ -46,6 +46,7 @@ pub(super) fn splices<'e>(
                     plan.add(id, name, edit)?;
                     entered.extend((tree.format == Format::Json).then_some((id, edit)));
                 }
+                ([_], _) if edit.only.as_ref().is_some_and(|only| tree.value(id) != *only) => {}
                 ([_], _) => plan.set(id, edit)?,
                 _ => inner_requests.entry(id).or_default().push(Request { stages: &stages[1..], ..request }),
             }
@@ -67,6 +68,7 @@ pub(super) fn splices<'e>(
         }
     }
     plan.refuse_overlaps(&entered)?;
+    plan.remove_nil_marks();
     plan.splices.sort_by_key(|splice| (splice.span.start, splice.span.end));
     Ok(plan.splices)
 }
@@ -137,6 +139,14 @@ impl<'e> Plan<'_, 'e> {
             self.splices.push(Splice { edit, span: origin.span, text, expected });
         }
         Ok(())
+    }
+
+    /// An element that is marked nil and has a value is invalid, and most readers ignore the value.
+    fn remove_nil_marks(&mut self) {
+        for (&id, edit) in self.set.iter().filter(|(_, edit)| !edit.value.is_empty()) {
+            let mark = xml::nil_mark(self.tree, id).filter(|(mark, _)| !self.set.contains_key(mark));
+            self.splices.extend(mark.map(|(_, span)| Splice::new(edit, span, String::new())));
+        }
     }
 
     /// `entered` are the nodes that an edit changes from within. Even an edit that changes nothing claims its node.

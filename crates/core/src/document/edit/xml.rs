@@ -1,5 +1,7 @@
 //! The bytes that set or add a value in XML.
 
+use std::ops::Range;
+
 use super::{Edit, EditError, splice::Splice};
 use crate::document::{
     SPACE,
@@ -7,6 +9,8 @@ use crate::document::{
     escape::{self, CDATA_END, CDATA_START, XmlPlace},
     tree::{Kind, NodeId, Tree},
 };
+
+const SCHEMA_INSTANCE: &str = "http://www.w3.org/2001/XMLSchema-instance";
 
 pub(super) fn set<'e>(tree: &Tree<'_>, id: NodeId, edit: &'e Edit) -> Result<Vec<Splice<'e>>, EditError> {
     if tree.is_container(id) {
@@ -112,6 +116,23 @@ fn is_self_closing(tree: &Tree<'_>, id: NodeId) -> bool {
 }
 
 fn is_declared(tree: &Tree<'_>, id: NodeId, prefix: &str) -> bool {
+    matches!(prefix, "xml" | "xmlns") || declaration(tree, id, prefix).is_some()
+}
+
+fn declaration(tree: &Tree<'_>, id: NodeId, prefix: &str) -> Option<NodeId> {
     let mut in_scope = tree.lineage(id).flat_map(|element| tree.attributes(element));
-    matches!(prefix, "xml" | "xmlns") || in_scope.any(|id| tree.nodes[id].name.strip_prefix("xmlns:") == Some(prefix))
+    in_scope.find(|&id| tree.nodes[id].name.strip_prefix("xmlns:") == Some(prefix))
+}
+
+/// The `xsi:nil="true"` of an element, under any prefix, and its bytes with the white space before it.
+pub(super) fn nil_mark(tree: &Tree<'_>, id: NodeId) -> Option<(NodeId, Range<usize>)> {
+    let mark = tree.attributes(id).find(|&attribute| {
+        let prefix = tree.nodes[attribute].name.strip_suffix(":nil");
+        let namespace = prefix.and_then(|prefix| declaration(tree, id, prefix));
+        namespace.is_some_and(|namespace| tree.value(namespace) == SCHEMA_INSTANCE)
+            && matches!(tree.value(attribute).trim(), "true" | "1")
+    })?;
+    let node = &tree.nodes[mark];
+    let name_at = tree.text[..node.span.start].rfind(&*node.name)?;
+    Some((mark, tree.text[..name_at].trim_end_matches(SPACE).len()..node.span.end + 1))
 }

@@ -210,3 +210,19 @@ fn malformed_text_is_refused_with_its_position_and_a_way_forward() {
     assert!(message.contains("line 1, column 18") && message.contains("edit the body as a whole"), "{message}");
     assert_eq!(apply("plain words", &[]).unwrap(), "plain words");
 }
+
+#[test]
+fn a_value_takes_the_place_of_a_nil_mark() {
+    let with = |row: &str| format!("<p xmlns:i='http://www.w3.org/2001/XMLSchema-instance' xmlns:o='o'>{row}</p>");
+    for (before, value, after) in [
+        ("<due i:nil='true'/>", "5", "<due>5</due>"),
+        ("<due\n i:nil = \"1\" unit='d'></due>", "5", "<due unit='d'>5</due>"),
+        ("<due i:nil='true'/>", "", "<due i:nil='true'/>"),
+        ("<due i:nil='false'/>", "5", "<due i:nil='false'>5</due>"),
+        ("<due o:nil='true'/>", "5", "<due o:nil='true'>5</due>"),
+    ] {
+        assert_eq!(apply(&with(before), &[edit("/p/due", value)]), Ok(with(after)));
+    }
+    let both = apply(&with("<due i:nil='true'/>"), &[edit("/p/due", "5"), edit("/p/due/@nil", "false")]);
+    assert_eq!(both, Ok(with("<due i:nil='false'>5</due>")));
+}

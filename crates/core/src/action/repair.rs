@@ -1,10 +1,10 @@
-//! A person's edit, held to the route's policy and field types. Clients call this to preview; the resend function, to decide.
+//! A person's edit, held to the record's policy and field types.
 
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
-use crate::command::{Place, Setting};
-use crate::config::{EditPolicy, Field, RepairRules};
+use crate::command::{NewValue, Place, Setting};
+use crate::config::{EditPolicy, Field, Policy};
 use crate::document::{Document, Edit, Path, ValueKind};
 use crate::message::check_body;
 use crate::record::{FieldChange, Fields};
@@ -21,7 +21,7 @@ pub struct Repaired {
 }
 
 /// Sets fields and paths in `body`.
-pub fn set(body: &str, settings: &[Setting], all_matches: bool, rules: RepairRules) -> Result<Repaired, String> {
+pub fn set(body: &str, settings: &[Setting], all_matches: bool, rules: Policy) -> Result<Repaired, String> {
     forbid_if(rules.edit == EditPolicy::None, NO_EDITS)?;
     forbid_if(settings.len() > MAX_SETTINGS, "one repair sets at most 100 values; replace the whole body instead")?;
     let before = Document::parse(body).map_err(|malformed| {
@@ -37,15 +37,23 @@ pub fn set(body: &str, settings: &[Setting], all_matches: bool, rules: RepairRul
         };
         if let Some(field) = field {
             forbid_if(field.read_only, &read_only(field))?;
-            field.check(&setting.value)?;
+            field.check(setting.value())?;
         }
         forbid_if(field.is_none() && rules.edit == EditPolicy::Fields, FIELDS_ONLY)?;
         let kind = field.map_or(ValueKind::Keep, Field::value_kind);
-        edits.push(Edit { path: path.clone(), value: setting.value.clone(), kind, all_matches });
-        let old = before.values(path);
-        if old.is_empty() || old.iter().any(|value| *value != setting.value) {
-            let name = field.map_or_else(|| path.to_string(), |field| field.name.clone());
-            changes.push(FieldChange { field: name, before: shown(&old), after: shown(&[&setting.value]) });
+        let name = field.map_or_else(|| path.to_string(), |field| field.name.clone());
+        let (value, mut old) = (setting.value(), before.values(path));
+        let (all_matches, only) = match &setting.to {
+            NewValue::Set { all_matches: own, .. } => (all_matches || *own, None),
+            NewValue::Replace { old: only, .. } => {
+                old.retain(|value| value == only);
+                forbid_if(old.is_empty(), &format!("{name} is nowhere \"{}\" in this message", clip(only, 60)))?;
+                (true, Some(only.clone()))
+            }
+        };
+        edits.push(Edit { path: path.clone(), value: value.into(), kind, all_matches, only });
+        if old.is_empty() || old.iter().any(|old| old != value) {
+            changes.push(FieldChange { field: name, before: shown(&old), after: shown(&[value]) });
         }
     }
     let after = before.apply(&edits).map_err(|error| error.to_string())?;
@@ -54,10 +62,29 @@ pub fn set(body: &str, settings: &[Setting], all_matches: bool, rules: RepairRul
 }
 
 /// Puts `new_body` in place of `body`.
-pub fn replace(body: &str, new_body: String, rules: RepairRules) -> Result<Repaired, String> {
+pub fn replace(body: &str, new_body: String, rules: Policy) -> Result<Repaired, String> {
     forbid_if(rules.edit == EditPolicy::None, NO_EDITS)?;
     forbid_if(rules.edit == EditPolicy::Fields, FIELDS_ONLY)?;
     checked(Document::parse(body).ok().as_ref(), new_body, rules.fields)
+}
+
+/// The named fields whose values differ, whatever the policy allows.
+pub fn field_changes(before: &str, after: &str, fields: &[Field]) -> Vec<FieldChange> {
+    let [before, after] = [before, after].map(|text| Document::parse(text).ok());
+    let change = |field: &Field| {
+        let [old, new] = [&before, &after].map(|it| it.as_ref().map(|it| it.values(&field.path)).unwrap_or_default());
+        (old != new).then(|| change_of(field, &old, &new))
+    };
+    fields.iter().filter_map(change).collect()
+}
+
+/// Of a field in several places, only those that differ.
+fn change_of(field: &Field, old: &[String], new: &[String]) -> FieldChange {
+    let (old, new): (Vec<_>, Vec<_>) = match old.len() == new.len() {
+        true => old.iter().zip(new).filter(|(old, new)| old != new).unzip(),
+        false => (old.iter().collect(), new.iter().collect()),
+    };
+    FieldChange { field: field.name.clone(), before: shown(&old), after: shown(&new) }
 }
 
 const NO_EDITS: &str = "the config allows no edits to this message; resend it unchanged or archive it";
@@ -113,7 +140,7 @@ fn changed_fields(before: Option<&Document>, after: &Document, fields: &[Field])
         forbid_if(field.read_only && before.is_some(), &read_only(field))?;
         let known: BTreeSet<_> = old.iter().collect();
         new.iter().filter(|value| !known.contains(value)).try_for_each(|value| field.check(value))?;
-        changes.push(FieldChange { field: field.name.clone(), before: shown(&old), after: shown(&new) });
+        changes.push(change_of(field, &old, &new));
     }
     Ok(changes)
 }
@@ -132,7 +159,7 @@ mod tests {
 
     const BODY: &str = "<a study='S1'><g n='1'/><g n='2'/><note>x</note></a>";
 
-    fn with_rules<T>(edit: &str, run: impl Fn(RepairRules) -> T) -> T {
+    fn with_rules<T>(edit: &str, run: impl Fn(Policy) -> T) -> T {
         let config = Config::parse(&format!(
             r#"[routes.r]
             types = ["T"]
@@ -142,12 +169,12 @@ mod tests {
               {{ name = "number", path = "//g/@n", type = "integer" }},
               {{ name = "study", path = "/a/@study", read_only = true }}]"#
         ));
-        run(config.unwrap().routes["r"].repair_rules())
+        run(config.unwrap().routes["r"].policy())
     }
 
     fn set_one(edit: &str, place: &str, value: &str) -> Result<String, String> {
         let place = place.parse().map_or_else(|_| Place::Field(place.into()), Place::Path);
-        let settings = [Setting { place, value: value.into() }];
+        let settings = [Setting::new(place, value)];
         with_rules(edit, |rules| set(BODY, &settings, false, rules)).map(|repaired| repaired.body)
     }
 
@@ -156,6 +183,17 @@ mod tests {
         assert!(set_one("fields", "number", "9").unwrap_err().contains("g[2]"));
         assert_eq!(set_one("fields", "/a/g[2]/@n", "9").unwrap(), BODY.replace("'2'", "'9'"));
         assert!(set_one("any", "/a/g[2]/@n", "nine").unwrap_err().contains("whole number"));
+    }
+
+    #[test]
+    fn each_setting_says_for_itself_which_of_several_places_it_changes() {
+        let body = "<a><g n='1' k='x'/><g n='2' k='y'/><g n='1' k='z'/></a>";
+        let run = |settings: &[Setting]| with_rules("any", |rules| set(body, settings, false, rules)).map(|it| it.body);
+        let (number, key) = (Place::Field("number".into()), Place::parse("//@k").unwrap());
+        assert_eq!(run(&[Setting::replacing(number.clone(), "1", "9")]), Ok(body.replace('1', "9")));
+        assert!(run(&[Setting::replacing(number.clone(), "7", "9")]).unwrap_err().contains("nowhere \"7\""));
+        let refusal = run(&[Setting::everywhere(number, "9"), Setting::new(key, "w")]).unwrap_err();
+        assert!(refusal.starts_with("//@k matches 3 places"), "{refusal}");
     }
 
     #[test]
@@ -174,6 +212,6 @@ mod tests {
         assert!(whole(BODY.replace("'2'", "'two'")).unwrap_err().contains("whole number"));
         assert!(whole(BODY.replace("</a>", "")).unwrap_err().contains("breaks the document"));
         let changed = whole(BODY.replace("'2'", "'3'")).unwrap().changes;
-        assert_eq!(changed, [FieldChange { field: "number".into(), before: "1, 2".into(), after: "1, 3".into() }]);
+        assert_eq!(changed, [FieldChange { field: "number".into(), before: "2".into(), after: "3".into() }]);
     }
 }

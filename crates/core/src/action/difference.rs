@@ -1,0 +1,24 @@
+//! How what would be sent differs from the original: by this edit, and by every earlier one.
+
+use super::repair::field_changes;
+use crate::config::Field;
+use crate::document::{self, Change};
+use crate::record::FieldChange;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Difference {
+    pub fields: Vec<FieldChange>,
+    pub diff: Vec<Change>,
+    /// Each value that differs: as it was, and as it would be.
+    pub values: Vec<(String, String)>,
+}
+
+impl Difference {
+    pub fn between(original: &str, sent: &str, fields: &[Field]) -> Option<Difference> {
+        (original != sent).then(|| Difference {
+            fields: field_changes(original, sent, fields),
+            diff: document::diff(original, sent),
+            values: document::changed_values(original, sent),
+        })
+    }
+}

@@ -1,0 +1,156 @@
+//! What an operator's action does to a record. Clients show this as a preview, and the resend function writes it.
+//!
+//! [`admit`] comes first, and says which [`Facts`] are worth reading. [`decide`] then has the last word.
+
+mod difference;
+mod edit;
+mod policy;
+pub mod repair;
+#[cfg(test)]
+mod tests;
+
+pub use self::difference::Difference;
+pub use self::edit::{Texts, edit};
+pub use self::policy::{policy, with_source_named};
+use crate::command::{Action, MAX_REASON_BYTES, Resend};
+use crate::config::Config;
+use crate::content::Stored;
+use crate::document;
+use crate::ledger::Progress;
+use crate::message::TYPE_ATTRIBUTE;
+use crate::record::{Act, Editing, Event, HistoryEntry, Record, Refusal, Resending, Revision, transition};
+use crate::time::Time;
+
+#[derive(Clone, Copy)]
+pub struct Order<'a> {
+    pub action: &'a Action,
+    pub act: &'a Act,
+    /// The version that the person was looking at.
+    pub seen: u32,
+}
+
+/// Where a dead letter stands among the others of its FIFO group.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Standing {
+    #[default]
+    First,
+    /// The nearest open record in front of it.
+    Behind(String),
+    /// Later ones went while it was archived.
+    Overtaken,
+}
+
+#[derive(Default)]
+pub struct Facts<'a> {
+    pub now: Time,
+    /// When the sweep should check that a resend got under way.
+    pub due: Time,
+    /// There for an edit.
+    pub texts: Option<Texts<'a>>,
+    /// Why the queue that [`admit`] named cannot be sent to.
+    pub queue_problem: Option<String>,
+    pub standing: Standing,
+}
+
+#[derive(Debug)]
+pub struct Decision {
+    pub next: Record,
+    pub entry: HistoryEntry,
+    /// The edited body, which is not stored yet.
+    pub body: Option<String>,
+}
+
+/// Refuses what the record alone rules out, so that nobody corrects an edit only to hear that it was moot. For the
+/// resend of a dead letter, it gives the queue.
+pub fn admit(record: &Record, config: &Config, order: Order) -> Result<Option<String>, Refusal> {
+    let summary = &record.summary;
+    // A note is true whatever has happened to the record since.
+    if !summary.is_unchanged_since(order.seen) && *order.action != Action::Note {
+        return Err(Refusal::Changed { state: summary.state, version: summary.version });
+    }
+    let (Action::Resend(options) | Action::Edit(options)) = order.action else { return Ok(None) };
+    let bare = Editing { revision: None, may_duplicate: options.may_duplicate };
+    transition(record, Event::Edit(order.act.clone(), Box::new(bare)), order.act.at)?;
+    match (&record.detail.origin, order.action) {
+        (Some(origin), Action::Resend(_)) => {
+            let source = config.source_for(&origin.queue_arn).map(|(_, source)| source);
+            origin.destination(options.to.as_deref(), source).map(Some)
+        }
+        _ if options.to.is_some() => {
+            Err(Refusal::Invalid("only the resend of a dead letter goes to a queue; leave out --to".into()))
+        }
+        _ => Ok(None),
+    }
+}
+
+pub fn decide(record: &Record, config: &Config, order: Order, facts: Facts) -> Result<Decision, Refusal> {
+    let destination = admit(record, config, order)?;
+    if let Some(problem) = facts.queue_problem {
+        return Err(Refusal::Queue(problem));
+    }
+    let (act, policy) = (order.act.clone(), policy(config, &record.summary));
+    let (mut revision, mut body) = (None, None);
+    if let Some((options, texts)) = order.action.edit().zip(facts.texts) {
+        let repaired = edit(options, texts, policy, record.detail.origin.as_ref())?;
+        if repaired.body != texts.body {
+            let (before, after) = (record.detail.body.clone(), Stored::beside(&record.folder(), &repaired.body));
+            let diff = document::diff(texts.body, &repaired.body);
+            revision = Some((Revision { before, after, fields: repaired.changes, diff }, repaired.fields));
+            body = Some(repaired.body);
+        }
+    }
+    let event = match order.action {
+        Action::Archive => Event::Archive(act),
+        Action::Restore => Event::Restore(act),
+        Action::Note => Event::Note(act),
+        Action::Confirm { delivered } => Event::Confirm { act, delivered: *delivered },
+        Action::Edit(_) if revision.is_none() => return Err(Refusal::Invalid("the edit changes nothing".into())),
+        Action::Edit(edit) => Event::Edit(act, Box::new(Editing { revision, may_duplicate: edit.may_duplicate })),
+        Action::Resend(resend) => {
+            check_standing(resend, &facts.standing)?;
+            let resending = Resending {
+                editing: Editing { revision, may_duplicate: resend.may_duplicate },
+                out_of_order: facts.standing != Standing::First,
+                progress: if destination.is_some() { Progress::default() } else { start(record, config, resend)? },
+                destination,
+                due: facts.due,
+            };
+            Event::Resend(act, Box::new(resending))
+        }
+    };
+    let (next, entry) = transition(record, event, facts.now)?;
+    if policy.require_reason && order.act.reason.trim().is_empty() {
+        return Err(Refusal::ReasonRequired);
+    }
+    if order.act.reason.len() > MAX_REASON_BYTES {
+        return Err(Refusal::Invalid(format!("a reason or note is at most {MAX_REASON_BYTES} bytes; shorten it")));
+    }
+    Ok(Decision { next: with_source_named(&next, config).unwrap_or(next), entry, body })
+}
+
+pub fn check_standing(resend: &Resend, standing: &Standing) -> Result<(), Refusal> {
+    match standing {
+        Standing::Behind(ahead) if !resend.out_of_order => Err(Refusal::OutOfOrder { ahead: ahead.clone() }),
+        Standing::Overtaken if !resend.out_of_order => Err(Refusal::Overtaken),
+        _ => Ok(()),
+    }
+}
+
+/// Where on its route the resend starts.
+fn start(record: &Record, config: &Config, resend: &Resend) -> Result<Progress, Refusal> {
+    let message_type = &record.summary.message_type;
+    let no_route = || Refusal::Invalid(format!("{}; add a route to the config first", no_route(message_type)));
+    match record.detail.progress.repinned(config.route_for(message_type).ok_or_else(no_route)?) {
+        (_, Some(step)) if !resend.may_duplicate => Err(Refusal::Invalid(format!(
+            "step {step} succeeded, but its route no longer has it, so it could be repeated; put it back in the config, or resend with --may-duplicate"
+        ))),
+        (progress, _) => Ok(progress),
+    }
+}
+
+pub fn no_route(message_type: &str) -> String {
+    match message_type {
+        "" => format!("No route takes it: the message has no {TYPE_ATTRIBUTE} attribute"),
+        _ => format!("No route takes the message type {message_type}"),
+    }
+}

@@ -1,0 +1,135 @@
+//! Reads what [`action::decide`] needs to know, for a client's preview and for the resend function alike.
+
+use nixie_core::action::{self, Facts, Order, Standing, Texts};
+use nixie_core::command::Resend;
+use nixie_core::config::Config;
+use nixie_core::message::Attributes;
+use nixie_core::record::{Record, Refusal};
+use nixie_core::time::Time;
+
+use crate::capture::read_attributes;
+use crate::fault::{Fault, FaultKind, Result};
+use crate::store::{ReturnQueues, Store};
+
+pub struct Reader<'a> {
+    pub store: &'a Store,
+    pub config: &'a Config,
+    pub queues: &'a ReturnQueues,
+    /// A preview also shows the earlier edits of what is sent unchanged, and is not made with the stack's rights.
+    pub is_preview: bool,
+}
+
+#[derive(Default)]
+pub struct Read {
+    pub texts: Option<OwnedTexts>,
+    pub queue_problem: Option<String>,
+    pub standing: Standing,
+}
+
+#[derive(Default)]
+pub struct OwnedTexts {
+    pub body: String,
+    pub original: String,
+    given: Option<String>,
+    envelope: String,
+    attributes: Attributes,
+}
+
+impl Read {
+    pub fn facts(&self, now: Time, due: Time) -> Facts<'_> {
+        let texts = self.texts.as_ref().map(|OwnedTexts { body, original, given, envelope, attributes }| Texts {
+            body,
+            original,
+            given: given.as_deref(),
+            envelope,
+            attributes,
+        });
+        Facts { now, due, texts, queue_problem: self.queue_problem.clone(), standing: self.standing.clone() }
+    }
+}
+
+impl Reader<'_> {
+    pub async fn read(&self, record: &Record, order: Order<'_>) -> Result<Result<Read, Refusal>> {
+        let queue = match action::admit(record, self.config, order) {
+            Ok(queue) => queue,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let (resend, edit) = (order.action.resend(), order.action.edit());
+        let shows_earlier_edits = self.is_preview && resend.is_some() && record.may_be_edited();
+        let read = futures::try_join!(
+            async {
+                if edit.is_some() || shows_earlier_edits { self.texts(record, edit).await.map(Some) } else { Ok(None) }
+            },
+            async { if let Some(queue) = &queue { self.queue_problem(queue).await } else { Ok(None) } },
+            async { if resend.is_some() { self.store.standing(record).await } else { Ok(Standing::First) } },
+        );
+        match read {
+            Ok((texts, queue_problem, standing)) => Ok(Ok(Read { texts, queue_problem, standing })),
+            // A body that is missing or altered will be so next time too, and the person should hear of it.
+            Err(Fault { kind: FaultKind::Invalid, message }) => Ok(Err(Refusal::Invalid(message))),
+            Err(Fault { kind: FaultKind::Purged, .. }) => Ok(Err(Refusal::NotFound)),
+            Err(fault) => Err(fault),
+        }
+    }
+
+    pub async fn queue_problem(&self, queue: &str) -> Result<Option<String>> {
+        match self.queues.find(self.store, queue).await {
+            Ok(_) => Ok(None),
+            Err(fault) if matches!(fault.kind, FaultKind::Passing | FaultKind::Credentials) => Err(fault),
+            Err(fault) if fault.kind == FaultKind::Denied && self.is_preview => Ok(None),
+            Err(fault) => Ok(Some(with_advice(fault))),
+        }
+    }
+
+    async fn texts(&self, record: &Record, edit: Option<&Resend>) -> Result<OwnedTexts> {
+        let store = self.store;
+        let original = async {
+            let history = if record.may_be_edited() { store.history(record, 1).await? } else { Vec::new() };
+            original_of(store, record, &history).await
+        };
+        let given = async {
+            let Some(content) = edit.and_then(|edit| edit.body.as_ref()) else { return Ok(None) };
+            store.unpack(content).await.map(Some)
+        };
+        let wrapping = async {
+            let is_needed = edit.is_some() && record.detail.origin.is_some();
+            if is_needed { wrapping(store, record).await } else { Ok(Default::default()) }
+        };
+        let (body, original, given, (envelope, attributes)) =
+            futures::try_join!(store.text(record.id(), &record.detail.body), original, given, wrapping)?;
+        Ok(OwnedTexts { original: original.unwrap_or_else(|| body.clone()), body, given, envelope, attributes })
+    }
+}
+
+/// The body before any person changed it, unless that is its body still.
+pub async fn original_of(
+    store: &Store,
+    record: &Record,
+    history: &[nixie_core::record::HistoryEntry],
+) -> Result<Option<String>> {
+    match record.unedited(history) {
+        same if *same == record.detail.body => Ok(None),
+        original => store.text(record.id(), original).await.map(Some),
+    }
+}
+
+/// A dead letter's envelope, which is empty if it has none, and its attributes.
+pub async fn wrapping(store: &Store, record: &Record) -> Result<(String, Attributes)> {
+    let is_wrapped = record.detail.origin.as_ref().is_some_and(|origin| origin.payload.is_some());
+    let envelope =
+        async { if is_wrapped { store.text(record.id(), &record.detail.original).await } else { Ok("".into()) } };
+    futures::try_join!(envelope, read_attributes(store, record))
+}
+
+/// For a fault on the way to a return queue.
+pub fn with_advice(fault: Fault) -> String {
+    match fault.kind {
+        FaultKind::Missing => format!("{fault}; create the queue, or name another"),
+        FaultKind::Denied => {
+            format!(
+                "the stack may not send to this queue; add it to ReturnQueueArns, or attach it with infra/source.yaml ({fault})"
+            )
+        }
+        _ => fault.message,
+    }
+}

@@ -1,0 +1,5 @@
+//! Wording and previews that the CLI and the TUI share.
+
+mod forecast;
+
+pub use self::forecast::{Forecast, SAMPLE, value_change};
