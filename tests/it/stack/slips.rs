@@ -28,8 +28,8 @@ async fn a_rejected_edit_shows_in_every_later_dry_run_until_it_is_dropped() {
         assert!(next.contains(words), "{next}");
     }
     assert_eq!(all(&["--dry-run", "--json"]).await.json()[0]["changes_from_original"][0]["before"], "SEVERE");
-    stack.nixie(&["edit", ids[0], "--set-all", "grade", "NONE", "--yes"]).await.ok();
-    assert!(stack.nixie(&["show", ids[0]]).await.ok().contains("Edited      SEVERE → NONE"));
+    stack.nixie(&["edit", &ids[0], "--set-all", "grade", "NONE", "--yes"]).await.ok();
+    assert!(stack.nixie(&["show", &ids[0]]).await.ok().contains("Edited      SEVERE → NONE"));
 
     stack.service.always(answer(200, ""));
     all(&["--set-path", "$.unit", "mg", "--from-original", "--yes", "--wait"]).await.ok();
