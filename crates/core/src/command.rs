@@ -36,6 +36,9 @@ pub enum Request {
     },
     PauseRoute {
         route: String,
+        /// The route that it is about to replace, if the config does not have it yet.
+        #[serde(default, skip_serializing_if = "is_default")]
+        replaces: Option<String>,
     },
     ResumeRoute {
         route: String,

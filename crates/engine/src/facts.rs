@@ -55,7 +55,9 @@ impl Reader<'_> {
             Err(refusal) => return Ok(Err(refusal)),
         };
         let (resend, edit) = (order.action.resend(), order.action.edit());
-        let shows_earlier_edits = self.is_preview && resend.is_some() && record.may_be_edited();
+        // A body in the bucket can have been deleted there, which a dry run should tell.
+        let is_worth_a_look = record.may_be_edited() || record.detail.body.key.is_some();
+        let shows_earlier_edits = self.is_preview && resend.is_some() && is_worth_a_look;
         let read = futures::try_join!(
             async {
                 if edit.is_some() || shows_earlier_edits { self.texts(record, edit).await.map(Some) } else { Ok(None) }

@@ -284,3 +284,27 @@ async fn a_queue_has_one_name_and_keeps_its_policy_when_its_source_is_removed() 
         assert_eq!(archive, Err(Refusal::ReasonRequired.into()));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_queue_that_no_consumer_reads_or_that_needs_a_group_is_refused() {
+    let world = World::new("").await;
+    let id = Pair::new(&world, "orders").capture(&world, Message::new("x")).await;
+    Pair::new(&world, "ordered.fifo");
+    for (queue, words) in [("dead-orders", "the dead-letter queue itself"), ("ordered.fifo", "has no group")] {
+        assert!(world.act(&id, to(queue)).await.unwrap_err().to_string().contains(words));
+    }
+    let objections = world.operator.objections_to_import("dead-orders", Some("ordered.fifo")).await.unwrap();
+    assert!(objections[0].contains("no groups"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lambda_success_record_goes_back_whole_to_the_queue_that_its_former_source_named() {
+    let world = World::new("[sources.dead-orders]\nreturn_to = 'orders'").await;
+    let pair = Pair::new(&world, "orders");
+    let record = r#"{"requestContext":{"functionArn":"f","condition":"Success"},"requestPayload":{"a":1}}"#;
+    world.stack.ports.queues.send(&pair.dead, &[Message::new(record)]).await.unwrap();
+    pair.dead_letter(&world).await;
+    world.configure("").await;
+    world.act(&world.list("").await[0].id, resend(&[])).await.unwrap();
+    assert_eq!(pair.messages(&world), [Message::new(record)]);
+}

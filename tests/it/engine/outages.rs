@@ -149,3 +149,13 @@ async fn the_concurrency_holds_across_instances() {
     assert!(calls.windows(4).all(|four| four[3].at - four[0].at >= SECOND) && calls[2].at - calls[0].at < SECOND);
     assert_eq!(world.service.accepted(), bodies);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_paused_route_stays_paused_under_a_new_name() {
+    let world = world("").await;
+    world.operator.pause_route("main", "").await.unwrap();
+    world.configure(&nixie_tests::world::ROUTE.replace("routes.main", "routes.renamed")).await;
+    world.send("T", "m", "x").await;
+    world.reaches("m", State::Waiting).await;
+    assert_eq!(world.service.count(), 0);
+}

@@ -149,7 +149,7 @@ fn wording(selection: &Selection, action: &Action) -> (String, &'static str, &'s
             let to = if route.is_empty() { route } else { format!(" to {route}") };
             let explanation = match (resend.may_duplicate, resend.is_edit()) {
                 (true, _) => "The first one may have arrived, so this could create a duplicate.",
-                (_, true) => "Only the values that you gave are changed. The originals are kept.",
+                (_, true) => "The values that you gave are set. The originals are kept.",
                 (_, false) => "No new change is made to the document.",
             };
             (format!("{verb} {name}{to}?"), explanation, verb)

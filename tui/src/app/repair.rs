@@ -29,7 +29,10 @@ impl App {
     pub(super) fn resend(&mut self) {
         let Some(selection) = self.selection_at_rest() else { return };
         let resend = |may_duplicate| Action::Resend(Resend { may_duplicate, ..Resend::default() });
-        if selection.doubtful > 0 && !selection.is_bulk {
+        let origin = self.reading_of(selection.example).and_then(|it| it.dossier.record.detail.origin.as_ref());
+        if let Some(why) = origin.and_then(|origin| origin.kind.obstacle()).filter(|_| !selection.is_bulk) {
+            self.notify(Tone::Advice, words::sentence(why));
+        } else if selection.doubtful > 0 && !selection.is_bulk {
             self.offer_doubt(&selection, Some(Choice::Act(selection.clone(), resend(true))));
         } else {
             self.confirm_action(&selection, resend(false), "");

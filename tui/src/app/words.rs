@@ -69,7 +69,7 @@ pub fn capitalised(text: &str) -> String {
 /// The route that a record would be resent by, or the queue that it would be returned to, if that is known.
 pub fn destination(config: &Config, record: &Record) -> Option<String> {
     let Some(origin) = &record.detail.origin else { return Some(record.summary.place().to_owned()) };
-    let source = config.source_for(&origin.queue_arn).map(|(_, source)| source);
+    let source = config.last_source_for(&origin.queue_arn);
     let used = record.detail.destination.clone().filter(|_| !record.summary.state.is_at_rest());
     used.or_else(|| origin.destination(None, source).ok()).map(|queue| queue_name(&queue).to_owned())
 }

@@ -123,6 +123,9 @@ pub async fn apply(global: &Global, args: &ApplyArgs) -> Result<()> {
     // A stored config that this version cannot read must still be replaceable.
     let before = stored.parse().unwrap_or_default();
     config::changes(&stored.text, &text).iter().for_each(|line| tell(printable(line)));
+    for (paused, route) in operator.inherited_pauses(&config).await? {
+        tell(format!("Route {paused} is paused, so {route} starts paused too."));
+    }
     let doomed = operator.newly_expired(before.retention, config.retention).await?;
     if doomed > 0 {
         tell(format!("The shorter retention deletes {} for good, history and all.", count(doomed, "closed record")));

@@ -68,6 +68,11 @@ impl Review {
             lines.extend(forecast.value_changes(value_changes).iter().map(|line| format!("  {line}")));
         }
         lines.extend(forecast.earlier_edits(REMEDY));
+        let restored = count(forecast.restored, "record");
+        lines.extend(
+            (forecast.restored > 0)
+                .then(|| format!("Earlier edits are dropped from {restored}, which leaves the original.")),
+        );
         lines
     }
 

@@ -22,6 +22,8 @@ pub struct Forecast {
     pub edited: usize,
     pub with_earlier_edits: usize,
     pub different: usize,
+    /// How many lose their earlier edits, and are their originals again.
+    pub restored: usize,
     pub skipped: Tally,
     pub first_refusal: Option<(String, Refusal)>,
     /// Some refusal was about a record's state, and not about what was asked.
@@ -47,6 +49,7 @@ impl Forecast {
         self.going += 1;
         self.edited += usize::from(revision.is_some());
         self.queues.extend(destination.map(|queue| queue_name(&queue).to_owned()));
+        self.restored += usize::from(revision.is_some() && from_original.is_none());
         let Some(difference) = from_original else { return };
         for change in difference.values.iter().map(|(old, new)| value_change(old, new)) {
             self.change_count += 1;

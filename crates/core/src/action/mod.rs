@@ -73,7 +73,7 @@ pub fn admit(record: &Record, config: &Config, order: Order) -> Result<Option<St
     transition(record, Event::Edit(order.act.clone(), Box::new(bare)), order.act.at)?;
     match (&record.detail.origin, order.action) {
         (Some(origin), Action::Resend(_)) => {
-            let source = config.source_for(&origin.queue_arn).map(|(_, source)| source);
+            let source = config.last_source_for(&origin.queue_arn);
             origin.destination(options.to.as_deref(), source).map(Some)
         }
         _ if options.to.is_some() => {
@@ -85,7 +85,8 @@ pub fn admit(record: &Record, config: &Config, order: Order) -> Result<Option<St
 
 pub fn decide(record: &Record, config: &Config, order: Order, facts: Facts) -> Result<Decision, Refusal> {
     let destination = admit(record, config, order)?;
-    if let Some(problem) = facts.queue_problem {
+    let misfit = record.detail.origin.as_ref().zip(destination.as_ref()).and_then(|(it, to)| it.objection_to(to));
+    if let Some(problem) = facts.queue_problem.or(misfit) {
         return Err(Refusal::Queue(problem));
     }
     let (act, policy) = (order.act.clone(), policy(config, &record.summary));

@@ -1,7 +1,6 @@
 //! Whose policy a record is under. Functions and clients all ask here.
 
 use crate::config::{Config, Policy, Route, Source};
-use crate::message::same_queue;
 use crate::record::{Record, Summary};
 
 /// That of its route or source, and the last that it had if the config no longer has that.
@@ -12,7 +11,7 @@ pub fn policy<'a>(config: &'a Config, summary: &Summary) -> Policy<'a> {
         return route.map(Route::policy).unwrap_or_default();
     };
     let queue = summary.queue.as_deref().unwrap_or(name);
-    let by_queue = config.sources.values().chain(&config.former_sources).find(|it| same_queue(&it.queue, queue));
+    let by_queue = config.last_source_for(queue);
     let by_name = || config.sources.get(name).filter(|_| summary.queue.is_none());
     by_queue.or_else(by_name).map(Source::policy).unwrap_or_default()
 }

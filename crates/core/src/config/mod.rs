@@ -134,7 +134,7 @@ impl Config {
             self.former_routes.entry(name).or_insert(route);
         }
         for source in earlier.sources.into_values() {
-            if !self.sources.values().chain(&self.former_sources).any(|it| same_queue(&it.queue, &source.queue)) {
+            if self.last_source_for(&source.queue).is_none() {
                 self.former_sources.push(source);
             }
         }
@@ -149,6 +149,11 @@ impl Config {
     pub fn source_for(&self, queue_arn: &str) -> Option<(&str, &Source)> {
         let found = self.sources.iter().find(|(_, source)| same_queue(&source.queue, queue_arn));
         found.map(|(name, source)| (name.as_str(), source))
+    }
+
+    /// The queue's source, or else the last that it had.
+    pub fn last_source_for(&self, queue: &str) -> Option<&Source> {
+        self.sources.values().chain(&self.former_sources).find(|source| same_queue(&source.queue, queue))
     }
 
     /// Every route's and source's fields. A name can appear more than once.

@@ -129,6 +129,10 @@ fn what_no_message_could_make_work_is_refused_before_it_is_applied_and_still_loa
     for (setting, words) in [
         (header("{{ id|uper }}"), "line 5: there is no filter `uper`"),
         (header("{{ id is strnig }}"), "there is no test `strnig`"),
+        (header("{{ [id]|map('nope')|list }}"), "there is no filter `nope`"),
+        (header("{{ [id]|selectattr('a', 'nope')|list }}"), "there is no test `nope`"),
+        (header("{% include 'x' %}"), "`x`"),
+        (header("{{ fields['no-pe'] }}"), "no `fields.no-pe`"),
         (header("{{ now() }}"), "there is no function `now`"),
         (header("{{ id.upper() }}"), "there is no method `upper`"),
         (header("{{ mesage.site }}"), "no `mesage`; did you mean `message`?"),

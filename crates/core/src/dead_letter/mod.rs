@@ -11,7 +11,7 @@ use crate::config::{Lookup, Source};
 use crate::content::Stored;
 use crate::document::{self, Document, Edit, Path, ValueKind};
 use crate::format::is_default;
-use crate::message::{Attributes, Message, Received, TYPE_ATTRIBUTE, queue_name};
+use crate::message::{Attributes, Message, Received, TYPE_ATTRIBUTE, queue_name, same_queue};
 use crate::record::Refusal;
 
 const LAMBDA_ATTRIBUTES: [&str; 3] = ["RequestID", "ErrorCode", "ErrorMessage"];
@@ -141,6 +141,8 @@ pub fn open(received: &Received, source: Option<&Source>) -> Opened {
     } else if LAMBDA_ATTRIBUTES.iter().all(|name| attribute(name).is_some()) {
         (reason, target) = (attribute("ErrorMessage"), Some("a Lambda function".into()));
         Kind::LambdaDeadLetter
+    } else if is_lambda_success(&message.body) && !was_moved {
+        Kind::Plain
     } else if let (Some(function), Some(found)) = (at("$.requestContext.functionArn"), request_payload(&message.body)) {
         let said = at("$.responsePayload.errorMessage").or_else(|| at("$.requestContext.condition"));
         reason = joined(at("$.responsePayload.errorType"), said);
@@ -197,6 +199,13 @@ pub fn open(received: &Received, source: Option<&Source>) -> Opened {
     Opened { origin, payload, message_type: message_type.unwrap_or_default(), reason }
 }
 
+/// Its event has been handled, so only the whole record is of use to anyone.
+fn is_lambda_success(body: &str) -> bool {
+    let record = Some(body).filter(|body| body.contains("requestPayload")).and_then(|it| Document::parse(it).ok());
+    let condition = record.and_then(|record| record.first(&"$.requestContext.condition".parse().ok()?));
+    condition.as_deref() == Some("Success")
+}
+
 fn function_name(arn: &str) -> Option<String> {
     arn.split(':').nth(6).map(str::to_owned)
 }
@@ -224,6 +233,16 @@ impl Origin {
         known.map(str::to_owned).ok_or_else(|| Refusal::NoQueue { meant_for: self.other_target.clone() })
     }
 
+    /// Why `queue` is no place for it.
+    pub fn objection_to(&self, queue: &str) -> Option<String> {
+        let name = queue_name(queue);
+        if same_queue(queue, &self.queue_arn) {
+            return Some(format!("{name} is the dead-letter queue itself; name the queue that its consumer reads"));
+        }
+        (name.ends_with(".fifo") && self.group.is_none())
+            .then(|| format!("{name} is a FIFO queue, and the message has no group; name another queue"))
+    }
+
     /// The message to return, given its payload as it is now, and its envelope and attributes as they arrived.
     pub fn message(&self, payload: &str, envelope: &str, mut attributes: Attributes) -> Result<Message, String> {
         // A redrive policy adds nothing, so all of what it moved is the message. EventBridge names the queue itself.
@@ -235,7 +254,7 @@ impl Origin {
         }
         let body = match self.kind {
             Kind::Sns => in_sns_envelope(envelope, payload)?,
-            Kind::LambdaDestination if was_moved => in_lambda_record(envelope, payload)?,
+            Kind::LambdaDestination if was_moved || is_lambda_success(envelope) => in_lambda_record(envelope, payload)?,
             _ => payload.to_owned(),
         };
         let added_by_aws: &[&str] = match self.kind {

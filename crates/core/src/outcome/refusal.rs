@@ -74,7 +74,8 @@ fn without_echo(theirs: &Value, ours: &Value) -> Value {
             if ours.keys().filter(|n| all.contains_key(*n)).count() * 2 > ours.len() =>
         {
             all.iter()
-                .filter(|(name, value)| ours.get(*name) != Some(value))
+                // `jsonrpc` names the protocol, which is needed to read the rest.
+                .filter(|(name, value)| ours.get(*name) != Some(value) || *name == "jsonrpc")
                 .map(|(n, v)| (n.clone(), v.clone()))
                 .collect()
         }

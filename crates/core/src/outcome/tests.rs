@@ -158,6 +158,8 @@ fn a_refusal_inside_a_success_is_found() {
     let event = "event: message\ndata: {\"jsonrpc\":\"2.0\",\"error\":{\"code\":-32602}}\n\n";
     assert_eq!(read("", &response(200, &[("Content-Type", "text/event-stream")], event), "x").0, Rejected);
     assert_eq!(read("", &response(200, &[("X-Amz-Function-Error", "Unhandled")], "{}"), "x").0, Refused);
+    let invalid = response(200, &[], r#"{"jsonrpc":"2.0","id":1,"error":{"code":-32600,"message":"No"}}"#);
+    assert_eq!(read("", &invalid, r#"{"jsonrpc":"2.0","id":1}"#).0, Rejected);
     let graphql = response(200, &[], r#"{"errors":[{"message":"No depot"}]}"#);
     assert_eq!(read("", &graphql, r#"{"query":"mutation { a }"}"#).0, Rejected);
 }

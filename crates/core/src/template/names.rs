@@ -25,17 +25,25 @@ pub fn names(source: &str) -> Names {
     let is_global = |name: &str| ENVIRONMENT.globals().any(|(global, _)| global == name);
     let mut names = Names { variables: template.undeclared_variables(true).into_iter().collect(), ..Names::default() };
     names.variables.retain(|name| !is_global(name));
-    let mut state = ENVIRONMENT.empty_state();
     for tokens in &tags {
-        for (at, &name) in tokens.iter().enumerate().filter(|(_, token)| token.starts_with(char::is_alphabetic)) {
+        for (at, token) in tokens.iter().enumerate() {
+            let (name, is_text) = (token.trim_matches(['"', '\'']), token.starts_with(['"', '\'']));
             let is_called = tokens.get(at + 1) == Some(&"(");
             let (kind, is_unknown) = match tokens[..at] {
-                [.., "|"] | ["filter"] => {
-                    ("filter", state.apply_filter(name, &[]).is_err_and(|it| it.kind() == ErrorKind::UnknownFilter))
+                [.., "|", "map", "("] if is_text => ("filter", is_unknown_filter(name)),
+                [.., "|", "select" | "reject", "("] | [.., "|", "selectattr" | "rejectattr", "(", _, ","]
+                    if is_text =>
+                {
+                    ("test", is_unknown_test(name))
                 }
-                [.., "is"] | [.., "is", "not"] if name != "not" => {
-                    ("test", state.perform_test(name, &[]).is_err_and(|it| it.kind() == ErrorKind::UnknownTest))
+                [.., "fields", "["] if is_text && names.variables.contains("fields") => {
+                    names.variables.insert(format!("fields.{name}"));
+                    continue;
                 }
+                ["include" | "extends" | "import" | "from"] => ("other template", true),
+                _ if is_text || !name.starts_with(char::is_alphabetic) => continue,
+                [.., "|"] | ["filter"] => ("filter", is_unknown_filter(name)),
+                [.., "is"] | [.., "is", "not"] if name != "not" => ("test", is_unknown_test(name)),
                 [.., "."] => ("method", is_called && !METHODS.contains(&name)),
                 _ => ("function", is_called && names.variables.remove(name)),
             };
@@ -45,4 +53,12 @@ pub fn names(source: &str) -> Names {
         }
     }
     names
+}
+
+fn is_unknown_filter(name: &str) -> bool {
+    ENVIRONMENT.empty_state().apply_filter(name, &[]).is_err_and(|it| it.kind() == ErrorKind::UnknownFilter)
+}
+
+fn is_unknown_test(name: &str) -> bool {
+    ENVIRONMENT.empty_state().perform_test(name, &[]).is_err_and(|it| it.kind() == ErrorKind::UnknownTest)
 }

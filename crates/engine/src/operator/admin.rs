@@ -1,5 +1,6 @@
 //! The config, routes, the log, the quarantine, the access check, and putting new messages on the send queue.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures::TryStreamExt;
@@ -59,9 +60,24 @@ impl Operator {
             .ok_or_else(|| invalid(format!("there is no config version {version}; see `nixie log`")))
     }
 
+    /// Each paused route, with a new route of `config` that takes its messages. A rename must not release them.
+    pub async fn inherited_pauses(&self, config: &Config) -> Result<BTreeSet<(String, String)>> {
+        let before = self.stored_config().await?.parse().unwrap_or_default();
+        let paused = self.routes(&before).await?.into_iter().filter(|route| route.health.paused.is_some());
+        let heirs = paused.filter_map(|route| before.routes.get(&route.name)).flat_map(|old| {
+            let heirs = old.types.iter().filter_map(|each| config.route_for(each));
+            heirs.filter(|new| !before.routes.contains_key(&new.name)).map(|new| (old.name.clone(), new.name.clone()))
+        });
+        Ok(heirs.collect())
+    }
+
     /// An administrator's right. Gives the version, and whether it is a new one.
     pub async fn apply_config(&self, text: &str, principal: &str, reason: &str) -> Result<(u32, bool)> {
-        Config::check(text).map_err(|error| invalid(error.to_string()))?;
+        let config = Config::check(text).map_err(|error| invalid(error.to_string()))?;
+        for (paused, route) in self.inherited_pauses(&config).await? {
+            let reason = format!("It takes over from the paused route {paused}");
+            self.command(Request::PauseRoute { route, replaces: Some(paused) }, &reason).await?;
+        }
         let reason = nixie_core::text::clip(reason, nixie_core::command::MAX_REASON_BYTES).into_owned();
         let act = Act {
             at: self.now(),
@@ -101,7 +117,7 @@ impl Operator {
     }
 
     pub async fn pause_route(&self, route: &str, reason: &str) -> Result<()> {
-        self.command(Request::PauseRoute { route: route.into() }, reason).await.map(drop)
+        self.command(Request::PauseRoute { route: route.into(), replaces: None }, reason).await.map(drop)
     }
 
     pub async fn resume_route(&self, route: &str, reason: &str) -> Result<()> {

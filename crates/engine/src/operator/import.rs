@@ -86,7 +86,9 @@ impl Operator {
             destinations.extend(feeders.into_iter().filter(|_| sample.len() < info.visible + info.hidden));
         }
         let object = async |queue: &String| {
-            let problem = self.return_queue_problem(queue).await?;
+            let lacks_groups = queue_name(queue).ends_with(".fifo") && !name.ends_with(".fifo");
+            let misfit = lacks_groups.then(|| "it is a FIFO queue, and they have no groups".into());
+            let problem = self.return_queue_problem(queue).await?.or(misfit);
             Ok(problem.map(|problem| format!("its messages could not go back to {}: {problem}", queue_name(queue))))
         };
         let objections: Result<Vec<_>> = try_join_all(destinations.iter().map(object)).await;

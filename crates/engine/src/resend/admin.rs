@@ -16,8 +16,14 @@ use crate::send;
 use crate::stage::StageName;
 
 impl Work<'_> {
-    pub(super) async fn switch_route(&self, route: &str, pause: bool, act: &Act) -> Result<(), Halt> {
-        if !self.config.routes.contains_key(route) {
+    pub(super) async fn switch_route(
+        &self,
+        route: &str,
+        replaces: Option<&str>,
+        pause: bool,
+        act: &Act,
+    ) -> Result<(), Halt> {
+        if !self.config.routes.contains_key(replaces.unwrap_or(route)) || route.len() > 80 {
             let names: Vec<_> = self.config.routes.keys().map(String::as_str).collect();
             return self
                 .refuse(act, Refusal::Invalid(format!("there is no such route; {}", suggestion(route, &names))))

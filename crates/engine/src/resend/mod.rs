@@ -127,8 +127,8 @@ impl Work<'_> {
             Request::ControlJob { job, .. } | Request::AdvanceJob { job } => self.drive(job, &command.id).await,
             Request::ImportMessages { messages, .. } if accepted => self.remove_imported(messages).await,
             _ if accepted => Ok(()),
-            Request::PauseRoute { route } => self.switch_route(route, true, &act).await,
-            Request::ResumeRoute { route } => self.switch_route(route, false, &act).await,
+            Request::PauseRoute { route, replaces } => self.switch_route(route, replaces.as_deref(), true, &act).await,
+            Request::ResumeRoute { route } => self.switch_route(route, None, false, &act).await,
             Request::ImportMessages { messages, return_to } => self.import(messages, return_to.as_deref(), &act).await,
             Request::CheckQueue { queue } => match self.reader().queue_problem(queue).await? {
                 Some(problem) => self.refuse(&act, Refusal::Queue(problem)).await,

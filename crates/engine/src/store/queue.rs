@@ -7,7 +7,7 @@ use nixie_core::message::{MAX_BYTES, Message, QueueName, queue_name};
 use parking_lot::Mutex;
 
 use super::Store;
-use crate::fault::{Fault, FaultKind, Result};
+use crate::fault::{Fault, Result};
 use crate::ports::QueueInfo;
 
 /// The queues that dead letters go back to, each looked at once.
@@ -90,10 +90,7 @@ impl Store {
         let url = self.url_of_other(queue)?;
         let info = self.describe_queue(&url).await?;
         if !nixie_core::message::same_queue(&info.arn, queue) {
-            return Err(Fault::new(
-                FaultKind::Missing,
-                format!("{queue} is in another region; use a nixie stack there"),
-            ));
+            return Err(Fault::invalid(format!("{queue} is in another region; use a nixie stack there")));
         }
         Ok((url, info))
     }

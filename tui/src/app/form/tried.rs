@@ -11,7 +11,7 @@ pub struct Attempt<'a> {
     pub said: &'a str,
 }
 
-/// Oldest first. Of a field in several places, each shows the values at the places that were edited.
+/// Oldest first. Of a field in several places, each shows the values at the edited places first.
 pub fn attempts<'a>(dossier: &'a Dossier, fields: &[&Field]) -> Vec<Attempt<'a>> {
     let Dossier { record, history, .. } = dossier;
     let value_at = |at: usize, field: &Field| {
@@ -20,9 +20,13 @@ pub fn attempts<'a>(dossier: &'a Dossier, fields: &[&Field]) -> Vec<Attempt<'a>>
             let values: Vec<_> = changes.filter(|change| change.field == field.name).map(side).collect();
             (!values.is_empty()).then(|| values.join(", "))
         };
-        (history[..at].iter().rev().find_map(|entry| side(entry, |change| &change.after)))
-            .or_else(|| history[at..].iter().find_map(|entry| side(entry, |change| &change.before)))
-            .unwrap_or_else(|| record.summary.fields.display(&field.name))
+        let edited = (history[..at].iter().rev().find_map(|entry| side(entry, |change| &change.after)))
+            .or_else(|| history[at..].iter().find_map(|entry| side(entry, |change| &change.before)));
+        let set_later = history[at..].iter().filter_map(|entry| side(entry, |change| &change.after));
+        let not_others: Vec<_> = set_later.chain(edited.clone()).collect();
+        let is_other = |value: &&str| !not_others.iter().any(|it| it == value || it.split(", ").any(|it| it == *value));
+        let others = record.summary.fields.values(&field.name).filter(is_other);
+        edited.as_deref().into_iter().chain(others).collect::<Vec<_>>().join(", ")
     };
     let failures = history.iter().enumerate().filter(|(_, entry)| {
         matches!(entry.kind, HistoryKind::Failed | HistoryKind::Unknown | HistoryKind::NotReturned)
