@@ -27,7 +27,7 @@ need_rust() {
 cargo_for_tests() {
   local command=$1
   shift
-  cargo "$command" --workspace ${NIXIE_CORPUS:+--features nixie-core/corpus,nixie-tests/corpus} "$@"
+  cargo "$command" --workspace ${NIXIE_CORPUS:+--features nixie-document/corpus,nixie-tests/corpus} "$@"
 }
 
 # build_programs CARGO_OPTION...: with --workspace, so that the dependencies are the ones that the tests use.

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use nixie_core::content::Bytes;
-use nixie_core::message::{Attribute, Message, Received};
 use nixie_core::time::Time;
-use nixie_engine::stage::Input;
+use nixie_core::wire::content::Bytes;
+use nixie_core::wire::message::{Attribute, Message, Received};
+use nixie_engine::runtime::stage::Input;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 

@@ -9,7 +9,7 @@ use lambda_runtime::{Error, LambdaEvent, service_fn};
 use nixie_adapters::{Resources, aws_loader};
 use nixie_core::time::Time;
 use nixie_engine::ports::Ports;
-use nixie_engine::stage::{Stage, run_batch};
+use nixie_engine::runtime::stage::{Stage, run_batch};
 
 use self::event::{Answer, Event};
 

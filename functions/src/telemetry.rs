@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use nixie_core::time::Time;
-use nixie_engine::metrics::{Counts, Metric};
+use nixie_engine::runtime::metrics::{Counts, Metric};
 use serde_json::json;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;

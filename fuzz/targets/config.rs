@@ -2,8 +2,8 @@
 #![no_main]
 
 use nixie_core::config::Config;
-use nixie_core::ledger::Progress;
-use nixie_core::request::{Subject, build, render_document};
+use nixie_core::delivery::ledger::Progress;
+use nixie_core::destination::http::request::{Subject, build, render_document};
 
 const MESSAGE: &str = r#"{"name":"R & D <1>","count":3,"items":[1.50,"two",null]}"#;
 
@@ -17,7 +17,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         assert!(!route.steps.is_empty());
         assert!(route.types.iter().all(|each| config.route_for(each).is_some_and(|taker| taker.name == route.name)));
         if let Some(Ok(document)) = route.template.as_ref().map(|source| render_document(source, route, MESSAGE)) {
-            assert_eq!(nixie_core::message::check_body(&document), Ok(()));
+            assert_eq!(nixie_core::wire::message::check_body(&document), Ok(()));
         }
         for request in route.steps.iter().filter_map(|step| build(route, step, &subject).ok()) {
             assert!(request.headers.iter().all(|(_, value)| !value.contains(['\r', '\n'])));

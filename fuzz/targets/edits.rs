@@ -1,7 +1,7 @@
 //! A path, a value and a document, a line each. An edit either is refused or changes only its own bytes.
 #![no_main]
 
-use nixie_core::document::{Document, Edit, Path, apply, diff};
+use nixie_document::{Document, Edit, Path, apply, diff};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let [source, value, text] = input.splitn(3, '\n').collect::<Vec<_>>()[..] else { return };

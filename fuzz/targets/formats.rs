@@ -1,14 +1,14 @@
 //! Any text as each stored or queued thing. Whatever is read can be written, fits SQS, and reads back the same.
 #![no_main]
 
-use nixie_core::command::{Command, LogEntry, Receipt};
-use nixie_core::format::{decode, encode};
-use nixie_core::health::Health;
+use nixie_core::action::command::{Command, LogEntry, Receipt};
+use nixie_core::wire::format::{decode, encode};
+use nixie_core::delivery::health::Health;
 use nixie_core::job::{JobSummary, JobWork};
-use nixie_core::ledger::Entry;
-use nixie_core::limit::Gate;
-use nixie_core::mark::{Mark, Ticket};
-use nixie_core::message::{Message, is_legal};
+use nixie_core::delivery::ledger::Entry;
+use nixie_core::delivery::limit::Gate;
+use nixie_core::delivery::mark::{Mark, Ticket};
+use nixie_core::wire::message::{Message, is_legal};
 use nixie_core::record::{Detail, HistoryEntry, Summary};
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -1,8 +1,8 @@
 //! Any text, through each lexer. Every byte but white space is shown once, in order.
 #![no_main]
 
-use nixie_core::document::Format;
-use nixie_core::document::layout::Layout;
+use nixie_document::Format;
+use nixie_document::layout::Layout;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let is_blank = |gap: &str| gap.trim_matches([' ', '\t', '\r', '\n']).is_empty();

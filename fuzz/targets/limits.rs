@@ -1,11 +1,11 @@
 //! A shape's name and a size. What is within a stated limit is accepted, and what is past it is refused.
 #![no_main]
 
-use nixie_core::command::Command;
+use nixie_core::action::command::Command;
 use nixie_core::config::{self, Config};
-use nixie_core::document::layout::Layout;
-use nixie_core::document::limits::*;
-use nixie_core::document::{Document, Edit, Path, apply};
+use nixie_document::layout::Layout;
+use nixie_document::limits::*;
+use nixie_document::{Document, Edit, Path, apply};
 use nixie_core::query::Query;
 use nixie_core::time::Time;
 
@@ -65,7 +65,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
         // serde_json's own limit, less the command's one level.
         "command-depth" => {
             let start = r#"{"format":1,"id":"c","sender_name":"","command":"PauseRoute","route":"r","more":"#;
-            (nixie_core::format::decode::<Command>(&format!("{start}{}}}", nested("[", "", "]", size))).is_ok(), 126)
+            (nixie_core::wire::format::decode::<Command>(&format!("{start}{}}}", nested("[", "", "]", size))).is_ok(), 126)
         }
         _ => return,
     };

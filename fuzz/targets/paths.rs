@@ -1,7 +1,7 @@
 //! A path on the first line, and a document after it.
 #![no_main]
 
-use nixie_core::document::{Document, Path};
+use nixie_document::{Document, Path};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let (source, text) = input.split_once('\n').unwrap_or((input, "<a/>"));

@@ -163,7 +163,7 @@ def main(nixie: str, folder: str) -> None:
     with running(demo, columns=100, rows=24) as terminal:
         terminal.press(until="1 of 47")
         terminal.press("e", until="Already tried")
-        terminal.press("2", "Enter", "Checked the register", "Enter", until="bounced back")
+        terminal.press("2", "Enter", "Checked the register", "Enter", until="failed again")
         terminal.press("Escape", until="Demo:")
         terminal.press("Up", "e", until="Already tried")
         terminal.press("4", until="was 2")

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use nixie_core::message::Message;
 use nixie_core::text::thousands;
+use nixie_core::wire::message::Message;
 use nixie_tests::service::answer;
 use nixie_tests::stack::{PATIENCE, Stack, run as run_command};
 use nixie_tests::world::until;

@@ -3,14 +3,14 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use nixie_core::command::{Command as Order, Request, Target};
-use nixie_core::content::{Bytes, Content};
-use nixie_core::ledger::{Call, Calls, Ending, Progress, Verdict};
-use nixie_core::mark::{Arrival, Mark};
-use nixie_core::message::{Message, queue_name};
-use nixie_core::outcome::Outcome;
-use nixie_core::reply::Reply;
+use nixie_core::action::command::{Command as Order, Request, Target};
+use nixie_core::config::Outcome;
+use nixie_core::delivery::ledger::{Call, Calls, Ending, Progress, Verdict};
+use nixie_core::delivery::mark::{Arrival, Mark};
+use nixie_core::destination::http::reply::Reply;
 use nixie_core::time::Time;
+use nixie_core::wire::content::{Bytes, Content};
+use nixie_core::wire::message::{Message, queue_name};
 use nixie_tests::service::answer;
 use nixie_tests::stack::built;
 use nixie_tests::tls::PrivateCa;
@@ -207,11 +207,12 @@ impl Bench<'_> {
 fn rejection(id: &str, body: &str, at: Time) -> Mark {
     let reason = "Record 7 is already taken".to_owned();
     let reply = Some(Reply { status: 409, body: Bytes(reason.clone().into()), ..Reply::default() });
-    let call = Call { at, step: "send".into(), outcome: Outcome::Rejected, reason: reason.clone(), reply };
+    let call =
+        Call { at, step: "send".into(), outcome: Outcome::Rejected, reason: reason.clone(), reply, interrupted: false };
     Mark {
         id: id.into(),
         generation: 0,
-        fingerprint: nixie_core::mark::fingerprint(TYPE, body),
+        fingerprint: nixie_core::delivery::mark::fingerprint(TYPE, body),
         message_type: TYPE.into(),
         route: Some("consultation".into()),
         ending: Ending { verdict: Verdict::Failed, at, reason, status: Some(409) },
@@ -230,7 +231,7 @@ fn rejection(id: &str, body: &str, at: Time) -> Mark {
 fn repair(id: &str) -> Message {
     let request =
         Request::OnRecord { target: Target { id: id.into(), version: 1 }, action: resend(&[("record-number", "8")]) };
-    Message::new(nixie_core::format::encode(&Order {
+    Message::new(nixie_core::wire::format::encode(&Order {
         id: id.into(),
         sender_name: "bench".into(),
         reason: "bench".into(),

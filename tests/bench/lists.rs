@@ -4,9 +4,9 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, stream};
-use nixie_core::format::encode;
 use nixie_core::text::thousands;
 use nixie_core::time::{DAY, Time};
+use nixie_core::wire::format::encode;
 use nixie_engine::ports::{Expect, Item, Put};
 use nixie_engine::store::keys;
 use nixie_tests::pty::Pty;

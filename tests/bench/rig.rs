@@ -70,7 +70,7 @@ impl Rig {
 
     async fn far(&self, url: &str) -> String {
         let requests = self.requests.clone();
-        proxy::start(url, move || {
+        proxy::start(url, move |_| {
             requests.fetch_add(1, Ordering::Relaxed);
             Treatment::Delay(LATENCY)
         })

@@ -1,10 +1,10 @@
 //! The documents and records that the benchmarks work on.
 
-use nixie_core::cause::cause_of;
-use nixie_core::content::Stored;
+use nixie_core::record::cause::cause_of;
 use nixie_core::record::{Detail, Record, Summary};
 use nixie_core::text::digest;
 use nixie_core::time::Time;
+use nixie_core::wire::content::Stored;
 use nixie_sample::documents::consultation;
 
 pub const TYPE: &str = "ConsultationCompleted";

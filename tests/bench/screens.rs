@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossterm::event::{Event as TerminalEvent, KeyCode};
-use nixie::app::{App, Effect, Event, Reading, Report, Request, Setup, Topic};
+use nixie::app::{App, Effect, Event, OpenRecord, Report, Request, Setup, Topic};
 use nixie_core::config::Config;
-use nixie_core::format::{decode, encode};
-use nixie_core::message::MAX_BYTES;
 use nixie_core::text::thousands;
 use nixie_core::time::DAY;
-use nixie_engine::operator::{Dossier, Feed, Update};
+use nixie_core::wire::format::{decode, encode};
+use nixie_core::wire::message::MAX_BYTES;
+use nixie_engine::operator::{Feed, FullRecord, Update};
 use nixie_tests::world::START;
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
@@ -43,7 +43,7 @@ impl Screen {
         while self.app.has_work() {
             self.app.work();
         }
-        self.terminal.draw(|frame| nixie::view::draw(frame, &mut self.app)).unwrap();
+        self.terminal.draw(|frame| nixie::app::draw(frame, &mut self.app)).unwrap();
         started.elapsed()
     }
 
@@ -117,15 +117,15 @@ fn large_document() {
     let (mut screen, body) = (Screen::new(), document(MAX_BYTES - 100));
     let record = record(summary(7, START), &body);
     screen.send(Event::Feed(Ok(Update::Loaded(vec![record.summary.clone()]))));
-    let ticket = screen
+    let number = screen
         .effects
         .iter()
-        .find_map(|effect| if let Effect::Ask(Request::Open { ticket, .. }) = effect { Some(*ticket) } else { None });
-    let dossier = Dossier { record, history: Vec::new(), body, original: None, attributes: Default::default() };
+        .find_map(|effect| if let Effect::Ask(Request::Open { number, .. }) = effect { Some(*number) } else { None });
+    let full = FullRecord { record, history: Vec::new(), body, original: None, attributes: Default::default() };
     let started = Instant::now();
-    let reading = Reading::new(dossier, &screen.config);
+    let reading = OpenRecord::new(full, &screen.config);
     let open =
-        started.elapsed() + screen.send(Event::Opened(ticket.unwrap(), Ok(Box::new(reading)))) + screen.write("\n");
+        started.elapsed() + screen.send(Event::Opened(number.unwrap(), Ok(Box::new(reading)))) + screen.write("\n");
     let search = screen.write("/ITEM_20000\n");
     screen.sees("ITEM_20000");
     let form = screen.write("e");

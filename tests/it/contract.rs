@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use nixie_core::message::{MAX_BYTES, Message, Received, same_queue};
 use nixie_core::time::{DAY, Time};
+use nixie_core::wire::message::{MAX_BYTES, Message, Received, same_queue};
 use nixie_engine::fault::FaultKind;
-use nixie_engine::memory::{MemoryStack, QueueSettings, VirtualClock};
 use nixie_engine::ports::{Blobs, Expect, Index, Item, Key, Put, Queues, Range, Table};
+use nixie_memory::{MemoryStack, QueueSettings, VirtualClock};
 use nixie_tests::stack::PATIENCE;
 use nixie_tests::world::{START, until};
 

@@ -1,9 +1,9 @@
 //! Lambda's event, the partial batch response and the metrics line.
 
 use nixie_core::time::{MINUTE, Time};
-use nixie_engine::metrics::Metric;
+use nixie_engine::runtime::metrics::Metric;
+use nixie_engine::runtime::stage::{Input, run_batch};
 use nixie_engine::send::SendStage;
-use nixie_engine::stage::{Input, run_batch};
 use nixie_functions::event::{Answer, Event};
 use nixie_tests::service::answer;
 use nixie_tests::world::{ROUTE, START, World};

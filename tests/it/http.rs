@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use flate2::write::{DeflateEncoder, GzEncoder, ZlibEncoder};
 use nixie_adapters::http::WebClient;
-use nixie_core::reply::{READ_BYTES, Response};
-use nixie_core::request::{Connection, Request};
+use nixie_core::destination::http::reply::{READ_BYTES, Response};
+use nixie_core::destination::http::request::{Connection, Request};
 use nixie_engine::ports::{Http, NoReply};
 use nixie_tests::service::{Service, answer};
 use nixie_tests::stack::PATIENCE;

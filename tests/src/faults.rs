@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use nixie_core::message::{Message, Received};
+use nixie_core::wire::message::{Message, Received};
 use nixie_engine::fault::{Fault, Result};
 use nixie_engine::ports::{Blobs, Item, Key, Page, Ports, Put, QueueInfo, Queues, Range, Table};
 
@@ -68,7 +68,7 @@ impl Faulty {
                 tokio::time::sleep(delay).await;
                 real.await
             }
-            Happens::Fails => Err(Fault::passing("injected failure")),
+            Happens::Fails => Err(Fault::turned_away("injected failure")),
             Happens::LosesItsReply => real.await.and(Err(Fault::passing("injected loss of the reply"))),
             Happens::Hangs => std::future::pending().await,
             Happens::Panics => std::panic::resume_unwind(Box::new("injected panic")),

@@ -19,14 +19,17 @@ pub enum Treatment {
     DropReply,
 }
 
+/// By the request's body.
+type Choose = dyn Fn(&[u8]) -> Treatment + Send + Sync;
+
 struct Proxy {
     upstream: String,
     client: reqwest::Client,
-    choose: Box<dyn Fn() -> Treatment + Send + Sync>,
+    choose: Box<Choose>,
 }
 
 /// Listens until the runtime ends, and gives its URL.
-pub async fn start(upstream: &str, choose: impl Fn() -> Treatment + Send + Sync + 'static) -> String {
+pub async fn start(upstream: &str, choose: impl Fn(&[u8]) -> Treatment + Send + Sync + 'static) -> String {
     assert!(upstream.starts_with("http://127.0.0.1:"), "the proxy serves only loopback");
     let client = reqwest::Client::builder().no_proxy().pool_idle_timeout(Duration::from_secs(1)).build().unwrap();
     let proxy = Arc::new(Proxy { upstream: upstream.into(), client, choose: Box::new(choose) });
@@ -38,7 +41,7 @@ async fn pass_on(State(proxy): State<Arc<Proxy>>, request: Request) -> Response 
     let hang_up = || -> ! { std::panic::resume_unwind(Box::new(())) };
     let (head, body) = request.into_parts();
     let Ok(body) = to_bytes(body, usize::MAX).await else { hang_up() };
-    let treatment = (proxy.choose)();
+    let treatment = (proxy.choose)(&body);
     match treatment {
         Treatment::Fail => return axum::http::StatusCode::SERVICE_UNAVAILABLE.into_response(),
         Treatment::Drop => hang_up(),

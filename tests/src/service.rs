@@ -6,9 +6,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use axum::body::{Body, to_bytes};
 use axum::extract::State;
-use nixie_core::content::Bytes;
-use nixie_core::reply::{READ_BYTES, Reply, Response};
-use nixie_core::request::Request;
+use nixie_core::destination::http::reply::{READ_BYTES, Reply, Response};
+use nixie_core::destination::http::request::Request;
+use nixie_core::wire::content::Bytes;
 use nixie_engine::ports::{Http, NoReply};
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -78,12 +78,12 @@ impl Service {
         self.script(move |_| answer.clone());
     }
 
-    /// Every request but the breaker's knocks.
+    /// Every request but the breaker's pings.
     pub fn calls(&self) -> Vec<Seen> {
         self.seen.lock().iter().filter(|seen| seen.request.method != "HEAD").cloned().collect()
     }
 
-    pub fn knocks(&self) -> usize {
+    pub fn pings(&self) -> usize {
         self.seen.lock().iter().filter(|seen| seen.request.method == "HEAD").count()
     }
 

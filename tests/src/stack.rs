@@ -14,8 +14,8 @@ use aws_sdk_sqs::types::QueueAttributeName;
 use nixie_adapters::http::WebClient;
 use nixie_adapters::secrets::SecretsManager;
 use nixie_adapters::{Resources, aws_loader};
-use nixie_core::message::{Message, Received};
 use nixie_core::time::MINUTE;
+use nixie_core::wire::message::{Message, Received};
 use nixie_engine::operator::Operator;
 use nixie_engine::ports::Ports;
 use serde_json::{Value, json};
@@ -120,7 +120,7 @@ impl Stack {
         };
         let ports = resources.ports(&aws);
         let start_poller = || {
-            nixie_engine::poller::start(&ports, Arc::new(SecretsManager::new(&aws)), Arc::new(WebClient::default()), 2)
+            nixie_memory::poller::start(&ports, Arc::new(SecretsManager::new(&aws)), Arc::new(WebClient::default()), 2)
         };
         let service = Service::default();
         Stack {

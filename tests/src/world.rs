@@ -3,15 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use nixie_core::command::{Action, Pace, Place, Resend, Setting, Target};
+use nixie_core::action::command::{Action, Pace, Place, Resend, Setting, Target};
 use nixie_core::job::JobSummary;
 use nixie_core::query::Query;
-use nixie_core::record::{Record, State, Summary};
+use nixie_core::record::{Act, Record, State, Summary};
 use nixie_core::time::{DAY, Time};
-use nixie_engine::memory::{MemoryStack, VirtualClock};
 use nixie_engine::operator::{self, Operator, in_sending_order};
-use nixie_engine::poller;
 use nixie_engine::ports::Ports;
+use nixie_engine::runtime::retry::Retry;
+use nixie_engine::store::Store;
+use nixie_memory::poller;
+use nixie_memory::{MemoryStack, VirtualClock};
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
@@ -43,7 +45,12 @@ impl World {
         let current = fate.clone();
         let ports = with_fate(&stack.ports, Arc::new(move |call| current.lock().clone()(call)));
         let operator = Operator::new(stack.ports.clone()).named("arn:aws:iam::000000000000:user/operator");
-        operator.apply_config(config, "ADMINISTRATOR", "").await.unwrap();
+        // No function runs yet, so none can be asked whether it reads the config.
+        let store = Store::new(stack.ports.clone(), Retry::for_operator(ports.clock.clone()));
+        store
+            .apply_config(config, &Act { at: START, principal: "ADMINISTRATOR".into(), ..Act::default() })
+            .await
+            .unwrap();
         let mut world = World { stack, service: Service::default(), operator, ports, fate, functions: JoinSet::new() };
         world.restart();
         world

@@ -1,12 +1,15 @@
 //! The `nixie` command.
 //!
-//! [`cli`] is the command line. The TUI is [`app`] (state, update, keys), [`view`] (drawing) and [`terminal`] (the loop).
-//! Both work through a [`session`]; [`demo`] makes one with no AWS.
+//! [`cli`] is the command line. The TUI is an [`app`] of `screens` and `dialogs`, which are drawn with `widgets` and run
+//! by the loop in [`terminal`]. Both `present` the same previews, and work through a [`session`]; [`demo`] makes one
+//! with no AWS.
 
 pub mod app;
 pub mod cli;
 pub mod demo;
+mod dialogs;
 mod present;
+mod screens;
 pub mod session;
 pub mod terminal;
-pub mod view;
+mod widgets;

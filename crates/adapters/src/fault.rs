@@ -61,10 +61,10 @@ pub fn fault<E: ProvideErrorMetadata + Error + 'static>(error: SdkError<E, HttpR
         } else {
             code
         };
-        return Fault::new(
-            kind_of(code),
-            one_line(&format!("{} ({code})", error.message().unwrap_or("AWS refused")), 500),
-        );
+        let fault =
+            Fault::new(kind_of(code), one_line(&format!("{} ({code})", error.message().unwrap_or("AWS refused")), 500));
+        let was_refused = is_throttle(code) || error.raw_response().is_some_and(|it| it.status().is_client_error());
+        return Fault { may_have_applied: fault.may_have_applied && !was_refused, ..fault };
     }
     let causes = causes(&error);
     match error.raw_response().map(|response| response.status().as_u16()) {
@@ -73,11 +73,20 @@ pub fn fault<E: ProvideErrorMetadata + Error + 'static>(error: SdkError<E, HttpR
         None if causes.iter().any(|cause| cause.to_lowercase().contains("credential")) => {
             Fault::new(FaultKind::Credentials, one_line(causes.last().map_or("", String::as_str), 500))
         }
-        None => Fault::passing(format!(
-            "AWS cannot be reached: {}",
-            one_line(causes.last().map_or("", String::as_str), 500)
-        )),
+        None => {
+            let why = format!("AWS cannot be reached: {}", one_line(causes.last().map_or("", String::as_str), 500));
+            if never_connected(&error) { Fault::turned_away(why) } else { Fault::passing(why) }
+        }
     }
+}
+
+pub(crate) fn is_throttle(code: &str) -> bool {
+    code.contains("Throttl")
+}
+
+fn never_connected(error: &(dyn Error + 'static)) -> bool {
+    let mut causes = std::iter::successors(Some(error), |error| (*error).source());
+    causes.any(|cause| cause.downcast_ref().is_some_and(hyper_util::client::legacy::Error::is_connect))
 }
 
 /// The error and each of its sources, the deepest last.

@@ -11,12 +11,12 @@ use aws_sdk_sqs::types::{
     self, BatchResultErrorEntry, DeleteMessageBatchRequestEntry, MessageAttributeValue, MessageSystemAttributeName,
     QueueAttributeName, SendMessageBatchRequestEntry,
 };
-use nixie_core::content::Bytes;
-use nixie_core::message::{Attribute, MAX_BYTES, Message, Received};
+use nixie_core::wire::content::Bytes;
+use nixie_core::wire::message::{Attribute, MAX_BYTES, Message, Received};
 use nixie_engine::fault::{Fault, FaultKind, Result};
 use nixie_engine::ports::{Clock, QueueInfo, Queues, SystemClock};
 
-use crate::fault::{fault, kind_of, unbuildable};
+use crate::fault::{fault, is_throttle, kind_of, unbuildable};
 
 pub struct SqsQueues {
     aws: SdkConfig,
@@ -118,11 +118,12 @@ fn seconds(length: Duration) -> i32 {
 }
 
 fn entry_fault(failed: &BatchResultErrorEntry) -> Fault {
-    let kind = match kind_of(&failed.code) {
-        FaultKind::Passing if failed.sender_fault && !failed.code.contains("Throttl") => FaultKind::Invalid,
-        kind => kind,
-    };
-    Fault::new(kind, format!("SQS refused a message of the batch ({})", failed.code))
+    let message = format!("SQS refused a message of the batch ({})", failed.code);
+    match kind_of(&failed.code) {
+        FaultKind::Passing if is_throttle(&failed.code) => Fault::turned_away(message),
+        FaultKind::Passing if failed.sender_fault => Fault::invalid(message),
+        kind => Fault::new(kind, message),
+    }
 }
 
 fn entry(at: usize, message: &Message) -> Result<SendMessageBatchRequestEntry> {

@@ -1,34 +1,26 @@
-//! The rules of nixie, with no I/O.
+//! The rules of nixie, with no I/O. Each module uses only those above it in this list.
 //!
-//! - What travels: [`message`], [`mark`], [`command`], [`dead_letter`], all written through [`format`].
-//! - Delivery: [`config`], [`template`], [`request`], [`reply`], [`outcome`], [`redact`], [`ledger`], [`health`], [`limit`],
-//!   [`backoff`].
-//! - Repair: [`record`], [`cause`], [`group`], [`document`], [`action`], [`query`], [`job`].
+//! - [`text`] and [`time`]: small helpers.
+//! - [`wire`]: SQS messages, and how anything that is stored or queued is written.
+//! - [`config`]: routes and sources.
+//! - [`destination`]: the request that each kind of destination gets, and what its answer means.
+//! - [`dead_letter`]: what AWS puts in other people's queues.
+//! - [`delivery`]: the next step of an attempt, retries, the ledger, the breaker and limits.
+//! - [`record`]: a failed message and its history.
+//! - [`query`]: finding and grouping records.
+//! - [`action`]: what an operator's command does to a record.
+//! - [`job`]: an action on many records.
 
 pub mod action;
-pub mod backoff;
-pub mod cause;
-pub mod charset;
-pub mod command;
 pub mod config;
-pub mod content;
 pub mod dead_letter;
-pub mod document;
-pub mod format;
-pub mod group;
-pub mod health;
+pub mod delivery;
+pub mod destination;
 pub mod job;
-pub mod label;
-pub mod ledger;
-pub mod limit;
-pub mod mark;
-pub mod message;
-pub mod outcome;
+#[cfg(test)]
+mod layers;
 pub mod query;
 pub mod record;
-pub mod redact;
-pub mod reply;
-pub mod request;
-pub mod template;
 pub mod text;
 pub mod time;
+pub mod wire;

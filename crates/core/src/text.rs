@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+pub use nixie_document::clip;
 use sha2::{Digest, Sha256};
 
 /// SHA-256 in lower-case hex.
@@ -17,15 +18,6 @@ pub fn digest(parts: &[&str]) -> String {
         hasher.update(part);
     }
     hex::encode(&hasher.finalize()[..16])
-}
-
-/// At most `max_bytes` of the text, and an ellipsis if there was more.
-pub fn clip(text: &str, max_bytes: usize) -> Cow<'_, str> {
-    if text.len() <= max_bytes {
-        text.into()
-    } else {
-        format!("{}…", &text[..text.floor_char_boundary(max_bytes)]).into()
-    }
 }
 
 /// The start of the text on one line, with each run of white space or control characters as one space.

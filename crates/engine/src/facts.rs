@@ -1,11 +1,11 @@
 //! Reads what [`action::decide`] needs to know, for a client's preview and for the resend function alike.
 
-use nixie_core::action::{self, Facts, Order, Standing, Texts};
-use nixie_core::command::Resend;
+use nixie_core::action::command::Resend;
+use nixie_core::action::{self, Asked, Facts, Standing, Texts};
 use nixie_core::config::Config;
-use nixie_core::message::Attributes;
 use nixie_core::record::{Record, Refusal};
 use nixie_core::time::Time;
+use nixie_core::wire::message::Attributes;
 
 use crate::capture::read_attributes;
 use crate::fault::{Fault, FaultKind, Result};
@@ -36,7 +36,7 @@ pub struct OwnedTexts {
 }
 
 impl Read {
-    pub fn facts(&self, now: Time, due: Time) -> Facts<'_> {
+    pub fn facts(&self, now: Time) -> Facts<'_> {
         let texts = self.texts.as_ref().map(|OwnedTexts { body, original, given, envelope, attributes }| Texts {
             body,
             original,
@@ -44,17 +44,17 @@ impl Read {
             envelope,
             attributes,
         });
-        Facts { now, due, texts, queue_problem: self.queue_problem.clone(), standing: self.standing.clone() }
+        Facts { now, texts, queue_problem: self.queue_problem.clone(), standing: self.standing.clone() }
     }
 }
 
 impl Reader<'_> {
-    pub async fn read(&self, record: &Record, order: Order<'_>) -> Result<Result<Read, Refusal>> {
-        let queue = match action::admit(record, self.config, order) {
+    pub async fn read(&self, record: &Record, asked: Asked<'_>) -> Result<Result<Read, Refusal>> {
+        let queue = match action::admit(record, self.config, asked) {
             Ok(queue) => queue,
             Err(refusal) => return Ok(Err(refusal)),
         };
-        let (resend, edit) = (order.action.resend(), order.action.edit());
+        let (resend, edit) = (asked.action.resend(), asked.action.edit());
         // A body in the bucket can have been deleted there, which a dry run should tell.
         let is_worth_a_look = record.may_be_edited() || record.detail.body.key.is_some();
         let shows_earlier_edits = self.is_preview && resend.is_some() && is_worth_a_look;
@@ -68,7 +68,7 @@ impl Reader<'_> {
         match read {
             Ok((texts, queue_problem, standing)) => Ok(Ok(Read { texts, queue_problem, standing })),
             // A body that is missing or altered will be so next time too, and the person should hear of it.
-            Err(Fault { kind: FaultKind::Invalid, message }) => Ok(Err(Refusal::Invalid(message))),
+            Err(Fault { kind: FaultKind::Invalid, message, .. }) => Ok(Err(Refusal::Invalid(message))),
             Err(Fault { kind: FaultKind::Purged, .. }) => Ok(Err(Refusal::NotFound)),
             Err(fault) => Err(fault),
         }

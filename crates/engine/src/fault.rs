@@ -1,10 +1,10 @@
 //! What goes wrong on the way to AWS.
 
-use nixie_core::format::FormatError;
+use nixie_core::wire::format::FormatError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FaultKind {
-    /// A timeout, a throttle, an outage. The call may or may not have been applied.
+    /// A timeout, a throttle, an outage.
     Passing,
     /// IAM said no.
     Denied,
@@ -24,15 +24,22 @@ pub enum FaultKind {
 pub struct Fault {
     pub kind: FaultKind,
     pub message: String,
+    /// `false` only when it is certain that AWS did nothing.
+    pub may_have_applied: bool,
 }
 
 impl Fault {
     pub fn new(kind: FaultKind, message: impl Into<String>) -> Fault {
-        Fault { kind, message: message.into() }
+        Fault { kind, message: message.into(), may_have_applied: kind == FaultKind::Passing }
     }
 
     pub fn passing(message: impl Into<String>) -> Fault {
         Fault::new(FaultKind::Passing, message)
+    }
+
+    /// A throttle, or a connection that was never made.
+    pub fn turned_away(message: impl Into<String>) -> Fault {
+        Fault { may_have_applied: false, ..Fault::passing(message) }
     }
 
     pub fn invalid(message: impl Into<String>) -> Fault {

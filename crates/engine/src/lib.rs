@@ -1,23 +1,18 @@
-//! The three handlers of nixie and its operator operations, with no SDK and no terminal.
+//! Carries out what the core decides, with no SDK and no terminal.
 //!
-//! - [`ports`] are the ways out, and [`memory`] holds their twins. [`store`] is the key layout on top of them.
-//! - [`retry`] is the retry service, and [`stage`] runs a batch through it for [`send`], [`capture`] and [`resend`].
-//!   [`poller`] stands in for Lambda's event source mapping.
+//! - [`ports`] are the ways out, and [`store`] is the key layout on top of them.
+//! - [`runtime`] runs a batch for one of the three functions: [`send`], [`capture`], and the resend function, which
+//!   obeys [`commands`], drives `jobs` and runs the `sweep`.
 //! - [`operator`] is what the CLI and the TUI share.
 
-mod access;
 pub mod capture;
-mod config_cache;
+pub mod commands;
 mod facts;
 pub mod fault;
-pub mod memory;
-pub mod metrics;
+mod jobs;
 pub mod operator;
-pub mod poller;
 pub mod ports;
-pub mod quarantine;
-pub mod resend;
-pub mod retry;
+pub mod runtime;
 pub mod send;
-pub mod stage;
 pub mod store;
+mod sweep;

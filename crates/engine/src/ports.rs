@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use nixie_core::message::{Message, QueueName, Received, same_queue};
-use nixie_core::reply::Response;
-use nixie_core::request::Request;
+use nixie_core::destination::http::reply::Response;
+use nixie_core::destination::http::request::Request;
 use nixie_core::time::Time;
+use nixie_core::wire::message::{Message, QueueName, Received, same_queue};
 
 use crate::fault::Result;
 

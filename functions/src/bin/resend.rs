@@ -1,8 +1,8 @@
 //! Carries out operators' commands, and sweeps once a minute.
 
 use lambda_runtime::{Error, LambdaEvent, service_fn};
-use nixie_engine::resend::ResendStage;
-use nixie_engine::stage::Stage;
+use nixie_engine::commands::ResendStage;
+use nixie_engine::runtime::stage::Stage;
 use nixie_functions::event::{Answer, Event};
 use nixie_functions::{deadline, handle_batch, telemetry};
 

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use nixie_core::message::Message;
 use nixie_core::record::State;
 use nixie_core::time::{DAY, HOUR, MINUTE};
+use nixie_core::wire::message::Message;
 use nixie_tests::faults::{Api, Call, Happens};
 use nixie_tests::service::answer;
 use nixie_tests::world::{World, resend};
@@ -39,9 +39,9 @@ async fn an_outage_that_begins_during_the_call_loses_neither_the_message_nor_the
             let mut keys: Vec<_> = world.service.calls().iter().map(|seen| seen.request.headers.clone()).collect();
             keys.dedup();
             assert_eq!((world.service.count(), keys.len()), (1 + usize::from(asked_again), 1), "{how:?} {settings}");
-            match world.operator.dossier("m").await {
-                Ok(dossier) => {
-                    assert!(status == 422 && dossier.body == body && dossier.reply().unwrap().body.0 == b"the reply")
+            match world.operator.full_record("m").await {
+                Ok(full) => {
+                    assert!(status == 422 && full.body == body && full.reply().unwrap().body.0 == b"the reply")
                 }
                 Err(_) => assert_eq!(status, 200),
             }
@@ -93,7 +93,7 @@ async fn a_panic_sets_one_message_aside_and_one_command_brings_it_back() {
     }
 }
 
-async fn only_quarantined(world: &World) -> (String, nixie_engine::quarantine::Quarantined) {
+async fn only_quarantined(world: &World) -> (String, nixie_engine::runtime::quarantine::Quarantined) {
     let [key] = &world.operator.quarantine_keys(None).await.unwrap()[..] else { panic!("one key") };
     (key.clone(), world.operator.quarantined(key).await.unwrap().unwrap())
 }
@@ -123,5 +123,5 @@ async fn a_message_that_cannot_be_stored_is_set_aside_before_the_queue_forgets_i
     world.pass(MINUTE).await;
     world.heal();
     world.operator.restore_quarantined(&only_quarantined(&world).await.0, "").await.unwrap();
-    assert_eq!(world.operator.dossier("m").await.unwrap().body, "x");
+    assert_eq!(world.operator.full_record("m").await.unwrap().body, "x");
 }

@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use nixie_core::command::Target;
+use nixie_core::action::command::Target;
 use nixie_core::record::{HistoryKind, State};
 use nixie_engine::capture::CaptureStage;
-use nixie_engine::poller::poll_once;
-use nixie_engine::resend::ResendStage;
+use nixie_engine::commands::ResendStage;
+use nixie_engine::runtime::stage::Stage;
 use nixie_engine::send::SendStage;
-use nixie_engine::stage::Stage;
+use nixie_memory::poller::poll_once;
 use nixie_tests::faults::{Call, Happens};
 use nixie_tests::world::{World, resend, until};
 use parking_lot::Mutex;
@@ -68,7 +68,7 @@ async fn ten_records_are_captured_in_one_transaction_and_repaired_in_another() {
     world.restart();
     world.settle().await;
     for n in 0..10 {
-        let body = world.operator.dossier(&format!("T-{n}")).await.unwrap().body;
+        let body = world.operator.full_record(&format!("T-{n}")).await.unwrap().body;
         assert_eq!(body, format!(r#"{{"of":"T","n":{n},"unit":"good"}}"#));
     }
 }

@@ -1,8 +1,8 @@
 //! Real documents, from the folder that NIXIE_CORPUS names, survive capture, edit and resend byte for byte.
 
-use nixie_core::command::{Action, Resend};
-use nixie_core::content::Content;
-use nixie_core::document::{Document, Format};
+use nixie_core::action::command::{Action, Resend};
+use nixie_core::wire::content::Content;
+use nixie_document::{Document, Format};
 use nixie_tests::world::resend;
 
 use super::rejecting_world;

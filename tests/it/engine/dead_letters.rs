@@ -2,17 +2,17 @@
 
 use std::time::Duration;
 
-use nixie_core::command::{Action, Control, Pace, Resend};
-use nixie_core::content::Bytes;
+use nixie_core::action::command::{Action, Control, Pace, Resend};
+use nixie_core::delivery::mark::{Internal, Ticket};
 use nixie_core::job::JobState;
-use nixie_core::mark::{Internal, Ticket};
-use nixie_core::message::{Attribute, MAX_BYTES, Message, Received};
 use nixie_core::record::{Refusal, State};
 use nixie_core::time::{DAY, MINUTE};
+use nixie_core::wire::content::Bytes;
+use nixie_core::wire::message::{Attribute, MAX_BYTES, Message, Received};
 use nixie_engine::capture::CaptureStage;
-use nixie_engine::memory::QueueSettings;
 use nixie_engine::operator::{Error, in_sending_order};
-use nixie_engine::poller::poll_once;
+use nixie_memory::QueueSettings;
+use nixie_memory::poller::poll_once;
 use nixie_tests::faults::{Happens, with_fate};
 use nixie_tests::world::{World, job_at_rest, resend, until};
 
@@ -183,7 +183,7 @@ async fn a_source_names_the_type_reason_and_fields_of_the_payload_inside_an_sns_
         r#"{"Type":"Notification","TopicArn":"arn:aws:sns:r:1:t","Message":"{\"event\":\"Placed\",\"qty\":-3}"}"#;
     let id = pair.capture(&world, Message::new(envelope).with("why", "Negative")).await;
     assert_eq!(world.list("source:orders type:Placed reason:negative qty:-3").await.len(), 1);
-    assert_eq!(world.operator.dossier(&id).await.unwrap().body, r#"{"event":"Placed","qty":-3}"#);
+    assert_eq!(world.operator.full_record(&id).await.unwrap().body, r#"{"event":"Placed","qty":-3}"#);
     world.act(&id, resend(&[("qty", "3")])).await.unwrap();
     assert_eq!(pair.messages(&world)[0].body, envelope.replace("-3", "3"));
 
@@ -307,4 +307,47 @@ async fn a_lambda_success_record_goes_back_whole_to_the_queue_that_its_former_so
     world.configure("").await;
     world.act(&world.list("").await[0].id, resend(&[])).await.unwrap();
     assert_eq!(pair.messages(&world), [Message::new(record)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_reply_leaves_one_copy_of_each_in_doubt_and_a_fifo_queue_is_simply_asked_again() {
+    for (name, state) in [("orders", State::Unknown), ("orders.fifo", State::Returned)] {
+        let world = World::new("").await;
+        let pair = Pair::new(&world, name);
+        for n in ["a", "b", "c"] {
+            pair.send(&world, if name == "orders" { Message::new(n) } else { in_group(n, n) }).await;
+        }
+        pair.dead_letter(&world).await;
+        let (queue, has_lost) = (pair.queue.clone(), std::sync::atomic::AtomicBool::new(false));
+        world.fate(move |call| {
+            let loses = call.action == "send"
+                && call.touches(&queue)
+                && !has_lost.swap(true, std::sync::atomic::Ordering::Relaxed);
+            if loses { Happens::LosesItsReply } else { Happens::Works }
+        });
+        let job = world.start_job("", resend(&[]), Pace::default()).await;
+        job_at_rest(&world.operator, &job, MINUTE).await;
+        assert_eq!((world.list(&format!("state:{state}")).await.len(), pair.messages(&world).len()), (3, 3));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn returns_wait_out_a_throttled_queue_and_keep_to_their_sources_rate() {
+    let world = World::new("[sources.dead-orders]\nlimits = { rate = 2 }").await;
+    let pair = Pair::new(&world, "orders");
+    for n in 0..20 {
+        pair.send(&world, Message::new(n.to_string())).await;
+    }
+    pair.dead_letter(&world).await;
+    let queue = pair.queue.clone();
+    world.fate(move |call| if call.action == "send" && call.touches(&queue) { Happens::Fails } else { Happens::Works });
+    let job = world.start_job("", resend(&[]), Pace::default()).await;
+    let is_down = async || {
+        world.operator.routes(&Default::default()).await.unwrap().pop().filter(|it| it.health.outage.is_some())
+    };
+    assert_eq!(until("the breaker opens", MINUTE * 5, is_down).await.name, "queue:orders");
+    world.heal();
+    assert_eq!(job_at_rest(&world.operator, &job, MINUTE * 10).await.succeeded, 20);
+    let times: Vec<_> = world.stack.queues.contents(&pair.queue).iter().map(|received| received.sent_at).collect();
+    assert!(times.len() == 20 && times.windows(2).all(|pair| pair[1].since(pair[0]) >= SECOND / 2), "{times:?}");
 }

@@ -1,7 +1,7 @@
 //! Bulk work.
 
 use futures::TryStreamExt;
-use nixie_core::command::{Action, Control, Pace};
+use nixie_core::action::command::{Action, Control, Pace};
 use nixie_core::job::{JobState, JobSummary};
 use nixie_core::record::{Refusal, State};
 use nixie_core::time::{DAY, MINUTE};

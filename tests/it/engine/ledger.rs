@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use nixie_core::command::Action;
-use nixie_core::mark::{Internal, Ticket};
+use nixie_core::action::command::Action;
+use nixie_core::delivery::mark::{Internal, Ticket};
 use nixie_core::record::{HistoryKind, Refusal, State};
 use nixie_core::time::{DAY, MINUTE};
 use nixie_engine::operator::Error;
@@ -41,7 +41,7 @@ async fn the_same_id_with_another_body_gets_its_own_record_and_is_not_posted() {
     let [conflict] = &world.list("").await[..] else { panic!("one record") };
     assert!(conflict.id.starts_with("m~") && conflict.reason.starts_with("Conflict: the id m was already used"));
     assert_eq!(
-        (world.operator.dossier(&conflict.id).await.unwrap().body, world.service.bodies()),
+        (world.operator.full_record(&conflict.id).await.unwrap().body, world.service.bodies()),
         ("second".into(), vec!["first".into()])
     );
     assert_eq!(world.act(&conflict.id, resend(&[])).await.unwrap().summary.state, State::Resolved);

@@ -1,9 +1,9 @@
 //! Nothing from a body or a reply outlives its record, or its delivery.
 
-use nixie_core::command::{Action, Pace, Place, Resend, Setting};
-use nixie_core::content::Content;
+use nixie_core::action::command::{Action, Pace, Place, Resend, Setting};
 use nixie_core::record::State;
 use nixie_core::time::{DAY, HOUR, MINUTE};
+use nixie_core::wire::content::Content;
 use nixie_tests::service::answer;
 use nixie_tests::world::{ROUTE, World, job_at_rest, resend};
 

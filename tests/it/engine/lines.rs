@@ -1,6 +1,6 @@
 //! The order of FIFO dead letters.
 
-use nixie_core::command::{Action, Pace, Resend};
+use nixie_core::action::command::{Action, Pace, Resend};
 use nixie_core::record::Refusal;
 use nixie_core::time::MINUTE;
 use nixie_engine::operator::in_sending_order;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use futures::TryStreamExt;
-use nixie_core::command::Action;
+use nixie_core::action::command::Action;
 use nixie_core::query::Query;
 use nixie_core::record::State;
 use nixie_core::time::{MINUTE, Time};

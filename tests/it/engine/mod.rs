@@ -19,7 +19,7 @@ mod steps;
 use std::time::Duration;
 
 use futures::TryStreamExt;
-use nixie_core::command::Action;
+use nixie_core::action::command::Action;
 use nixie_core::record::HistoryKind;
 use nixie_engine::operator::{Preview, in_sending_order};
 use nixie_tests::service::answer;
@@ -40,7 +40,7 @@ async fn rejecting_world(settings: &str) -> World {
 }
 
 async fn kinds(world: &World, id: &str) -> Vec<HistoryKind> {
-    world.operator.dossier(id).await.unwrap().history.iter().map(|entry| entry.kind).collect()
+    world.operator.full_record(id).await.unwrap().history.iter().map(|entry| entry.kind).collect()
 }
 
 async fn previews(world: &World, query: &str, action: Action) -> Vec<Preview> {

@@ -53,7 +53,7 @@ async fn behind_a_failing_gateway_only_the_first_batches_become_unknown() {
     world.pass(MINUTE * 50).await;
     let unknown = world.list("state:unknown").await.len();
     assert!((5..=20).contains(&unknown) && world.service.count() == unknown, "{unknown} unknown");
-    assert!((10..70).contains(&world.service.knocks()));
+    assert!((10..70).contains(&world.service.pings()));
 
     main_answers(&world, answer(200, ""));
     all_at_rest(&world).await;

@@ -1,9 +1,9 @@
 //! The outcome table, row by row.
 
-use nixie_core::message::{Attribute, MAX_BYTES, Message};
+use nixie_core::destination::http::reply::KEEP_BYTES;
 use nixie_core::record::State;
-use nixie_core::reply::KEEP_BYTES;
 use nixie_core::time::MINUTE;
+use nixie_core::wire::message::{Attribute, MAX_BYTES, Message};
 use nixie_tests::service::{Answer, answer};
 use nixie_tests::world::{World, resend};
 
@@ -104,13 +104,13 @@ async fn any_reply_is_recorded_and_a_huge_one_is_said_to_be_cut() {
     ] {
         world.service.always(reply.clone());
         assert_eq!(&*world.fail(id, "x").await.summary.reason, reason);
-        let dossier = world.operator.dossier(id).await.unwrap();
-        assert_eq!((&dossier.reply().unwrap().body.0, dossier.reply().unwrap().cut), (&reply.body, false));
+        let full = world.operator.full_record(id).await.unwrap();
+        assert_eq!((&full.reply().unwrap().body.0, full.reply().unwrap().cut), (&reply.body, false));
     }
     world.service.always(answer(400, "\"".repeat(5_000_000)));
     world.fail("huge", "x").await;
-    let dossier = world.operator.dossier("huge").await.unwrap();
-    assert_eq!((dossier.reply().unwrap().body.0.len(), dossier.reply().unwrap().cut), (KEEP_BYTES, true));
+    let full = world.operator.full_record("huge").await.unwrap();
+    assert_eq!((full.reply().unwrap().body.0.len(), full.reply().unwrap().cut), (KEEP_BYTES, true));
 }
 
 #[tokio::test(start_paused = true)]
@@ -146,7 +146,7 @@ async fn the_largest_legal_messages_survive_the_whole_trip() {
     let mut heavy_attributes = (0..8).fold(typed("x".into()), |message, n| message.with(&format!("k{n}"), "v"));
     heavy_attributes.attributes.insert(
         "blob".into(),
-        Attribute { data_type: "Binary".into(), value: nixie_core::content::Bytes(vec![0x9f; 900_000]) },
+        Attribute { data_type: "Binary".into(), value: nixie_core::wire::content::Bytes(vec![0x9f; 900_000]) },
     );
     for message in [
         typed(noise(room)),
@@ -159,7 +159,7 @@ async fn the_largest_legal_messages_survive_the_whole_trip() {
         world.operator.produce(std::slice::from_ref(&message)).await.unwrap();
         world.settle().await;
         let id = world.list("").await[0].id.clone();
-        assert!(world.operator.dossier(&id).await.unwrap().attributes == message.attributes);
+        assert!(world.operator.full_record(&id).await.unwrap().attributes == message.attributes);
         world.service.always(answer(200, ""));
         assert_eq!(world.act(&id, resend(&[])).await.unwrap().summary.state, State::Resolved);
         assert!(world.service.bodies() == [&*message.body, &message.body]);

@@ -1,11 +1,11 @@
 //! One record at a time: edits, policy, history and retention.
 
 use futures::future::join_all;
-use nixie_core::command::{Action, Resend, Target};
-use nixie_core::content::Content;
-use nixie_core::message::MAX_BYTES;
+use nixie_core::action::command::{Action, Resend, Target};
 use nixie_core::record::{FieldChange, HistoryKind, Refusal, State};
 use nixie_core::time::{DAY, MINUTE};
+use nixie_core::wire::content::Content;
+use nixie_core::wire::message::MAX_BYTES;
 use nixie_engine::operator::Error;
 use nixie_tests::service::answer;
 use nixie_tests::world::{ROUTE, World, resend};
@@ -62,7 +62,7 @@ async fn malformed_text_is_repaired_whole_up_to_the_full_size() {
     );
     let full = format!("x{}", noise(MAX_BYTES - 1));
     world.act("m", whole(&full)).await.unwrap();
-    assert!(world.service.bodies()[1] == full && world.operator.dossier("m").await.unwrap().body == full);
+    assert!(world.service.bodies()[1] == full && world.operator.full_record("m").await.unwrap().body == full);
 }
 
 #[tokio::test(start_paused = true)]
@@ -114,7 +114,7 @@ async fn the_history_has_every_attempt_revision_and_action() {
 
     use HistoryKind::*;
     assert_eq!(kinds(&world, "m").await, [Failed, Note, Archived, Restored, Resent, Delivered]);
-    let history = world.operator.dossier("m").await.unwrap().history;
+    let history = world.operator.full_record("m").await.unwrap().history;
     let replies = [0, 5].map(|at| history[at].calls.last_reply().unwrap().text().into_owned());
     assert_eq!(replies, ["Number 7 is taken", "Stored"]);
     let mut acts = history[1..5].iter().map(|entry| entry.act.as_ref().unwrap());
@@ -152,7 +152,7 @@ async fn retention_removes_closed_records_whole_and_never_an_open_or_restored_on
     world.stack.table.expire(world.operator.now() + DAY * 365);
     assert_eq!(traces_of(&world, "filed!"), 0);
     for id in ["opened", "undone"] {
-        assert!(world.operator.dossier(id).await.unwrap().body.starts_with(id));
+        assert!(world.operator.full_record(id).await.unwrap().body.starts_with(id));
     }
 }
 

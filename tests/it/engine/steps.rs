@@ -1,6 +1,6 @@
 //! Routes with several steps, and templates.
 
-use nixie_core::command::Action;
+use nixie_core::action::command::Action;
 use nixie_core::record::State;
 use nixie_core::time::MINUTE;
 use nixie_tests::service::answer;

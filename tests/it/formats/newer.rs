@@ -1,10 +1,12 @@
 //! What a later version wrote, met after a rollback: it is set aside or left alone, and holds up nothing else.
 
-use nixie_core::command::{Action, Pace};
-use nixie_core::mark::{Internal, Ticket};
-use nixie_core::message::Message;
+use nixie_core::action::command::{Action, Pace};
+use nixie_core::delivery::mark::{AccessCheck, Internal, Ticket};
 use nixie_core::time::{DAY, HOUR, MINUTE};
-use nixie_engine::ports::{Item, Key, Queues};
+use nixie_core::wire::message::Message;
+use nixie_engine::ports::{Expect, Item, Key, Put, Queues};
+use nixie_engine::runtime::stage::StageName;
+use nixie_engine::store::keys;
 use nixie_tests::faults::Happens;
 use nixie_tests::service::answer;
 use nixie_tests::world::{ROUTE, World, job_at_rest};
@@ -93,4 +95,35 @@ async fn a_newer_job_or_tombstone_does_not_keep_the_sweep_from_the_others() {
     world.heal();
     assert_eq!((world.queued(), job_at_rest(&world.operator, &id, DAY).await.succeeded), (0, 1));
     assert!(!world.stack.table.items().contains(&history));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_list_shows_what_it_can_read_and_counts_the_rest() {
+    let world = World::new("").await;
+    for id in ["old", "new"] {
+        world.fail(id, "x").await;
+    }
+    let mut item = world.ports.table.get(&keys::record("new")).await.unwrap().unwrap();
+    item.data = item.data.replace(r#""state":"failed""#, r#""state":"levitating""#);
+    world.ports.table.put(&[Put::new(item, Expect::Anything)]).await.unwrap();
+    assert_eq!((&*world.list("").await.pop().unwrap().id, world.operator.unreadable()), ("old", 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_key_that_the_deployed_functions_do_not_know_is_not_applied() {
+    let mut world = World::new("").await;
+    world.kill();
+    let (ports, config) = (world.ports.clone(), "[sources.s]\nlimits = { rate = 1 }");
+    // As the first release answers: it passes over the config, and reports on its own rights.
+    let old_function = async {
+        let asked = ports.queues.receive(&ports.urls.resend, MINUTE, None).await.unwrap().remove(0);
+        let check = AccessCheck::read(&asked.message).unwrap().unwrap().check;
+        let key = keys::access_report(StageName::Resend, &check);
+        let item = Item { key, stamp: "s".into(), data: r#"{"format":1,"problems":[]}"#.into(), ..Item::default() };
+        ports.table.put(&[Put::new(item, Expect::Anything)]).await.unwrap();
+    };
+    let (applied, ()) = tokio::join!(world.operator.apply_config(config, "", ""), old_function);
+    assert!(applied.unwrap_err().to_string().contains("they do not know `limits`"));
+    world.restart();
+    assert_eq!(world.operator.apply_config(config, "", "").await, Ok((2, true)));
 }

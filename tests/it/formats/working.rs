@@ -1,13 +1,13 @@
 //! What version 1 left in the table and the queues is found under its keys, and carried on.
 
-use nixie_core::mark::conflict_id;
-use nixie_core::message::Message;
+use nixie_core::delivery::mark::conflict_id;
 use nixie_core::record::{State, body_folder};
 use nixie_core::time::Time;
+use nixie_core::wire::message::Message;
 use nixie_engine::ports::{Item, Key, Queues};
-use nixie_engine::retry::Retry;
-use nixie_engine::stage::StageName;
-use nixie_engine::store::{Slot, Store};
+use nixie_engine::runtime::retry::Retry;
+use nixie_engine::runtime::stage::StageName;
+use nixie_engine::store::{RecordItem, Store};
 use nixie_tests::world::{ROUTE, World};
 
 use super::{failed_record, item, put, sample};
@@ -26,8 +26,8 @@ async fn a_stored_record_is_listed_absorbs_its_repeat_and_is_repaired_by_a_queue
     put(&world, failed_record()).await;
     put(&world, [item("config", "current", sample("config"))]).await;
     assert_eq!(world.list("number:7").await.len(), 1);
-    let dossier = world.operator.dossier("m-1").await.unwrap();
-    assert_eq!((&*dossier.body, dossier.attributes.len(), dossier.reply().unwrap().status), (BODY, 2, 409));
+    let full = world.operator.full_record("m-1").await.unwrap();
+    assert_eq!((&*full.body, full.attributes.len(), full.reply().unwrap().status), (BODY, 2, 409));
 
     world.send("T", "m-1", BODY).await;
     world.settle().await;
@@ -41,7 +41,7 @@ async fn a_stored_record_is_listed_absorbs_its_repeat_and_is_repaired_by_a_queue
 async fn a_queued_mark_makes_its_record_under_the_same_keys() {
     let world = World::new(ROUTE).await;
     enqueue(&world, &world.ports.urls.capture, "mark-failed").await;
-    assert_eq!(world.operator.dossier("m-1").await.unwrap().body, BODY);
+    assert_eq!(world.operator.full_record("m-1").await.unwrap().body, BODY);
     let items = world.stack.table.items();
     let [summary, history, content, attributes, _] = failed_record();
     assert!([history, content, attributes].iter().all(|old| items.iter().any(|new| new.key == old.key)));
@@ -83,14 +83,17 @@ async fn each_small_item_is_found_under_its_key() {
         .await;
 
     let store = Store::new(world.ports.clone(), Retry::for_operator(world.ports.clock.clone()));
-    assert_eq!(store.jobs(10).await.unwrap(), [store.job("c-1").await.unwrap().unwrap().value.summary]);
+    assert_eq!(
+        nixie_engine::operator::Operator::new(store.ports.clone()).jobs().await.unwrap(),
+        [store.job("c-1").await.unwrap().unwrap().value.summary]
+    );
     assert_eq!(store.health("main").await.unwrap().value.word(world.operator.now()), "paused");
     assert_eq!(store.gate("main").await.unwrap().value.next_start, Time(1_798_876_800_000));
     assert!(store.receipt("c-1").await.unwrap().unwrap().refusal.is_some());
     assert_eq!(store.linked_record("6f1c").await.unwrap().unwrap(), "m-1");
     assert_eq!(store.log(10).await.unwrap()[0].what, "paused route main");
     assert_eq!(store.config_version(1).await.unwrap().unwrap().act.name.rsplit('/').next(), Some("operator"));
-    assert!(matches!(store.slot("m-1").await.unwrap(), Slot::Purged(_)));
-    let problems = store.access_report(StageName::Send, "k-1").await.unwrap().unwrap();
-    assert_eq!(problems, ["cannot read the secret nixie/login"]);
+    assert!(matches!(store.record_item("m-1").await.unwrap(), RecordItem::Purged(_)));
+    let report = store.access_report(StageName::Send, "k-1").await.unwrap().unwrap();
+    assert_eq!(report.problems, ["cannot read the secret nixie/login"]);
 }

@@ -3,10 +3,10 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use nixie_core::mark::{Internal, Ticket};
-use nixie_core::message::{Message, Received};
+use nixie_core::delivery::mark::{Internal, Ticket};
 use nixie_core::record::State;
 use nixie_core::time::{HOUR, MINUTE};
+use nixie_core::wire::message::{Message, Received};
 use nixie_tests::faults::Happens;
 use nixie_tests::service::answer;
 use nixie_tests::world::{ROUTE, World, until};
@@ -139,7 +139,7 @@ async fn a_message_that_only_looks_like_a_ticket_is_not_dropped_by_its_restore()
     let key = quarantine(&world, forged.clone()).await;
     world.operator.restore_quarantined(&key, "").await.unwrap();
     let [record] = &world.list("").await[..] else { panic!("one record") };
-    assert_eq!(world.operator.dossier(&record.id).await.unwrap().body, forged.body);
+    assert_eq!(world.operator.full_record(&record.id).await.unwrap().body, forged.body);
 }
 
 #[tokio::test(start_paused = true)]

@@ -2,14 +2,14 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use nixie_core::command::{Action, Pace, Target};
-use nixie_core::mark::{Internal, Ticket};
+use nixie_core::action::command::{Action, Pace, Target};
+use nixie_core::delivery::mark::{Internal, Ticket};
 use nixie_core::query::Query;
 use nixie_core::record::{Refusal, State};
 use nixie_core::time::{HOUR, MINUTE};
 use nixie_engine::operator::{Error, Operator};
 use nixie_engine::ports::{Expect, Put, Table};
-use nixie_engine::retry::Retry;
+use nixie_engine::runtime::retry::Retry;
 use nixie_engine::store::{Store, keys};
 use nixie_tests::faults::{Call, Happens};
 use nixie_tests::service::answer;
@@ -26,14 +26,14 @@ fn store(world: &World) -> Store {
 /// The sweep's purge of `m`, at a moment of the test's choosing.
 async fn purge(world: &World) {
     let store = store(world);
-    let tombstone = store.bury(&[store.record("m").await.unwrap().unwrap()]).await.unwrap().remove(0);
-    store.clear_away(tombstone).await.unwrap();
+    let tombstone = store.write_tombstones(&[store.record("m").await.unwrap().unwrap()]).await.unwrap().remove(0);
+    store.finish_purge(tombstone).await.unwrap();
 }
 
 /// The same purge, when it has removed only one history entry so far.
 async fn begin_purge(world: &World, version: u32) {
     let store = store(world);
-    store.bury(&[store.record("m").await.unwrap().unwrap()]).await.unwrap().remove(0);
+    store.write_tombstones(&[store.record("m").await.unwrap().unwrap()]).await.unwrap().remove(0);
     world.stack.table.delete(&keys::history("m", version)).await.unwrap();
 }
 
@@ -119,14 +119,14 @@ async fn a_dossier_is_whole_or_not_found() {
     let reader = Operator::new(world.ports.clone());
     world.act("m", Action::Archive).await.unwrap();
     hold_up(&world, 0, reads_the_history);
-    assert_eq!(during(&world, reader.dossier("m"), begin_purge(&world, 1)).await.err(), Some(NOT_FOUND));
+    assert_eq!(during(&world, reader.full_record("m"), begin_purge(&world, 1)).await.err(), Some(NOT_FOUND));
 
     for body in ["x".to_owned(), "x".repeat(100_000)] {
         let world = world_with_failed(&body).await;
         let reader = Operator::new(world.ports.clone());
         let original = world.act("m", Action::Archive).await.unwrap().detail.original;
         hold_up(&world, 1, reads_an_item);
-        assert_eq!(during(&world, reader.dossier("m"), purge(&world)).await.err(), Some(NOT_FOUND));
+        assert_eq!(during(&world, reader.full_record("m"), purge(&world)).await.err(), Some(NOT_FOUND));
         assert_eq!(reader.text("m", &original).await, Err(NOT_FOUND));
     }
 }
@@ -227,5 +227,5 @@ async fn a_ticket_for_a_purged_record_is_dropped_only_if_the_record_had_that_gen
     world.operator.produce(&tickets).await.unwrap();
     world.settle().await;
     let [record] = &world.list("state:any").await[..] else { panic!("one record") };
-    assert_eq!(world.operator.dossier(&record.id).await.unwrap().body, tickets[1].body);
+    assert_eq!(world.operator.full_record(&record.id).await.unwrap().body, tickets[1].body);
 }

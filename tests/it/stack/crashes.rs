@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use nixie_core::command::Pace;
+use nixie_core::action::command::Pace;
 use nixie_core::record::State;
 use nixie_engine::operator::in_sending_order;
 use nixie_tests::proxy::{self, Treatment};
@@ -29,7 +29,10 @@ async fn a_send_process_killed_in_mid_call_never_posts_that_message_again() {
     assert!(stack.kill("send").await > 0);
     let record = stack.reaches(&id, "unknown").await;
     stack.settle().await;
-    assert_eq!((&record["reason"], stack.service.count()), (&nixie_core::ledger::INTERRUPTED.into(), 1));
+    assert_eq!(
+        (&record["reason"], stack.service.count()),
+        (&"The send function stopped in the middle of the call".into(), 1)
+    );
 
     stack.service.always(answer(200, ""));
     stack.nixie(&["resend", &id, "--yes"]).await.fails(1, "--may-duplicate");
@@ -48,7 +51,7 @@ impl Mischief {
         let (mischief, chance) = (self.clone(), Mutex::new(fastrand::Rng::with_seed(seed)));
         let spoils =
             [Treatment::Delay(Duration::from_millis(700)), Treatment::Fail, Treatment::Drop, Treatment::DropReply];
-        let choose = move || {
+        let choose = move |_: &[u8]| {
             let spoiled =
                 spoils.get(chance.lock().usize(..spoils.len() * 20)).filter(|_| !mischief.off.load(Ordering::Relaxed));
             let treatment = spoiled.copied().unwrap_or(Treatment::Pass);
@@ -94,7 +97,7 @@ async fn under_faults_and_kills_nothing_is_lost_posted_twice_or_stranded() {
     let job = stack.operator.start_job(&targets, resend(&[("$.unit", "good")]), "", Pace::default(), "").await.unwrap();
     killed += stack.kill("resend").await.min(1);
     while job_at_rest(&stack.operator, &job, PATIENCE * 3).await.reached < targets.len() {
-        stack.operator.control_job(&job, nixie_core::command::Control::Resume, "").await.unwrap();
+        stack.operator.control_job(&job, nixie_core::action::command::Control::Resume, "").await.unwrap();
     }
     mischief.off.store(true, Ordering::Relaxed);
     stack.settle().await;

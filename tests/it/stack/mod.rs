@@ -7,7 +7,7 @@ mod shared;
 mod slips;
 mod sources;
 
-use nixie_core::message::Message;
+use nixie_core::wire::message::Message;
 use nixie_tests::stack::Stack;
 
 /// Sends messages of type `T` whose JSON bodies hold their numbers, and whose ids are those numbers.

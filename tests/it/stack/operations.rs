@@ -1,6 +1,6 @@
 //! Mistakes, permissions and `nixie doctor`.
 
-use nixie_core::message::Message;
+use nixie_core::wire::message::Message;
 use nixie_tests::service::answer;
 use nixie_tests::stack::{PATIENCE, Stack};
 use nixie_tests::world::{ROUTE, until};

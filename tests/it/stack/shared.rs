@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use nixie_core::message::{MAX_BYTES, Message};
+use nixie_core::wire::message::{MAX_BYTES, Message};
 use nixie_sample::{Partner, documents, story};
 use nixie_tests::service::answer;
 use nixie_tests::stack::{PATIENCE, Stack};

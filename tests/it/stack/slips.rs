@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use nixie_core::message::Message;
+use nixie_core::wire::message::Message;
 use nixie_tests::service::answer;
 use nixie_tests::stack::Stack;
 use nixie_tests::world::ROUTE;

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use nixie_core::message::Message;
+use nixie_core::wire::message::Message;
+use nixie_tests::proxy::{self, Treatment};
 use nixie_tests::stack::{PATIENCE, Stack, repository, run};
 use nixie_tests::world::until;
 
@@ -71,4 +72,25 @@ async fn an_import_that_is_killed_twice_ends_with_every_record_and_an_empty_queu
     );
     stack.settle().await;
     assert_eq!(stack.nixie(&["list", "--json"]).await.json().len(), total);
+}
+
+#[tokio::test]
+async fn a_lost_reply_to_a_return_gives_one_copy_and_an_unknown_record() {
+    let lose = |body: &[u8]| {
+        let is_return = String::from_utf8_lossy(body).contains(r#""MessageBody":"order-7""#);
+        if is_return { Treatment::DropReply } else { Treatment::Pass }
+    };
+    let sqs = proxy::start(&std::env::var("AWS_ENDPOINT_URL").unwrap(), lose).await;
+    let stack = Stack::deploy("lost", &format!("SQS={sqs}"), &[]).await;
+    let (dead, home) = (stack.create_queue("dead").await, stack.create_queue("home").await);
+    stack.enqueue(&dead, &[Message::new("order-7")]).await;
+    stack.nixie(&["import", &dead, "--return-to", &home, "--yes"]).await.ok();
+    let id = stack.lists("", 1).await.remove(0);
+
+    stack.nixie(&["resend", &id, "--yes"]).await.fails(1, "is now unknown");
+    stack.settle().await;
+    assert_eq!(stack.ports.queues.describe(&home).await.unwrap().visible, 1);
+    stack.nixie(&["resend", &id, "--yes"]).await.fails(1, "--may-duplicate");
+    stack.nixie(&["confirm", &id, "--delivered"]).await.ok();
+    stack.reaches(&id, "returned").await;
 }

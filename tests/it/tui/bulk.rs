@@ -1,11 +1,11 @@
 //! Acting on many records, on routes and on the quarantine.
 
 use nixie_core::job::JobState;
-use nixie_core::message::{Message, Received};
 use nixie_core::record::State;
 use nixie_core::time::MINUTE;
-use nixie_engine::quarantine::{FOLDER, Quarantined};
-use nixie_engine::stage::StageName;
+use nixie_core::wire::message::{Message, Received};
+use nixie_engine::runtime::quarantine::{FOLDER, Quarantined};
+use nixie_engine::runtime::stage::StageName;
 use nixie_tests::service::answer;
 use nixie_tests::world::{ROUTE, START, World, list};
 
@@ -49,7 +49,7 @@ async fn the_preview_counts_hidden_marks_and_skipped_doubts() {
     desk.sees("The filter hides 2 of them");
     desk.sees("1 will be skipped: it may have arrived");
     desk.press("Esc v").await;
-    desk.sees("Mark only doubtful records");
+    desk.sees("Mark only records that may have arrived");
 }
 
 #[tokio::test(start_paused = true)]
@@ -109,7 +109,7 @@ async fn quarantined_messages_show_and_can_be_brought_back() {
     let message = world.operator.new_message("T", Some("m"), "{}".into()).unwrap();
     let received = Received { id: "m".into(), message, ..Received::default() };
     let kept = Quarantined { stage: StageName::Send, at: START, why: "an outage".into(), received };
-    world.ports.blobs.put(&format!("{FOLDER}z"), nixie_core::format::encode(&kept).as_bytes()).await.unwrap();
+    world.ports.blobs.put(&format!("{FOLDER}z"), nixie_core::wire::format::encode(&kept).as_bytes()).await.unwrap();
 
     let mut desk = Desk::at(&world.operator).await;
     desk.sees("2 quarantined");

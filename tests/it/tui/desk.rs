@@ -10,8 +10,8 @@ use nixie::demo::Demo;
 use nixie::terminal::Worker;
 use nixie_core::time::MINUTE;
 use nixie_engine::fault::Fault;
-use nixie_engine::memory::VirtualClock;
 use nixie_engine::operator::Operator;
+use nixie_memory::VirtualClock;
 use nixie_tests::service::answer;
 use nixie_tests::world::{ROUTE, START, World};
 use ratatui::Terminal;
@@ -99,8 +99,8 @@ impl Desk {
     pub fn send(&mut self, event: Event) {
         for effect in self.app.update(event) {
             match (effect, self.fault.clone()) {
-                (Effect::Ask(Request::Perform { deed, .. }), Some(fault)) => {
-                    self.send(Event::Performed(deed, Err(fault.into())))
+                (Effect::Ask(Request::Perform { operation, .. }), Some(fault)) => {
+                    self.send(Event::Performed(operation, Err(fault.into())))
                 }
                 (Effect::Ask(request), _) => self.worker.ask(request),
                 (effect, _) => self.effects.push(effect),
@@ -110,7 +110,7 @@ impl Desk {
             self.app.work();
         }
         if self.app.needs_drawing() {
-            self.terminal.draw(|frame| nixie::view::draw(frame, &mut self.app)).unwrap();
+            self.terminal.draw(|frame| nixie::app::draw(frame, &mut self.app)).unwrap();
             self.frames += 1;
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use nixie::app::Effect;
-use nixie_core::command::Action;
+use nixie_core::action::command::Action;
 use nixie_engine::fault::{Fault, FaultKind};
 use nixie_engine::operator::Operator;
 use nixie_tests::faults::{Call, Happens, with_fate};

@@ -1,12 +1,12 @@
 //! Repairing one record.
 
 use nixie::app::{Effect, Event};
-use nixie_core::message::{Message, Received};
 use nixie_core::record::State;
+use nixie_core::wire::message::{Message, Received};
 use nixie_engine::capture::CaptureStage;
-use nixie_engine::memory::QueueSettings;
 use nixie_engine::operator::Operator;
-use nixie_engine::poller::poll_once;
+use nixie_memory::QueueSettings;
+use nixie_memory::poller::poll_once;
 use nixie_sample::documents::consultation;
 use nixie_tests::world::{START, World};
 
@@ -14,7 +14,7 @@ use super::desk::{Desk, key, one_failure, story};
 use super::screens::snapshot;
 
 async fn body(operator: &Operator, id: &str) -> String {
-    operator.dossier(id).await.unwrap().body
+    operator.full_record(id).await.unwrap().body
 }
 
 #[tokio::test(start_paused = true)]
@@ -31,9 +31,9 @@ async fn the_field_that_the_reply_names_is_repaired_in_three_keystrokes() {
 
     desk.until("consultation-S-1001 was delivered").await;
     desk.sees("✓ resolved");
-    let dossier = demo.operator.dossier("consultation-S-1001").await.unwrap();
-    assert_eq!(dossier.body, consultation("S-1001", "Insert", 4));
-    assert_eq!(dossier.history[1].act.as_ref().unwrap().reason, "Next free number");
+    let full = demo.operator.full_record("consultation-S-1001").await.unwrap();
+    assert_eq!(full.body, consultation("S-1001", "Insert", 4));
+    assert_eq!(full.history[1].act.as_ref().unwrap().reason, "Next free number");
     desk.press("Ctrl-R").await;
     desk.does_not_see("consultation-S-1001  ");
 }
@@ -118,8 +118,8 @@ async fn a_doubtful_record_is_sent_again_only_on_purpose() {
     desk.sees("could create a duplicate");
     desk.write("Not in their system");
     desk.press("Enter").await;
-    desk.until("bounced back").await;
-    desk.sees("? doubtful");
+    desk.until("failed again").await;
+    desk.sees("? failed");
 
     desk.press("v Home Enter Down Enter").await;
     desk.until("✓ resolved").await;

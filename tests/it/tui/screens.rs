@@ -28,7 +28,7 @@ async fn a_repair_looks_as_it_did() {
     desk.press("e 2 Enter").await;
     desk.write("Checked the register");
     desk.press("Enter").await;
-    desk.until("bounced back").await;
+    desk.until("failed again").await;
     desk.press("[ Tab Tab").await;
     snapshot(&mut desk, "history");
     desk.press("Esc e 4").await;

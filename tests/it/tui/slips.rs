@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use nixie_core::command::Action;
-use nixie_core::message::Message;
+use nixie_core::action::command::Action;
 use nixie_core::time::MINUTE;
+use nixie_core::wire::message::Message;
 use nixie_engine::operator::Operator;
 use nixie_engine::ports::{Expect, Put, Table};
 use nixie_tests::faults::{Happens, with_fate};

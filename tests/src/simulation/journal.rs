@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use nixie_core::command::Action;
-use nixie_core::format::decode;
-use nixie_core::ledger::{Entry, Phase};
+use nixie_core::action::command::Action;
+use nixie_core::delivery::ledger::{Entry, Phase};
 use nixie_core::record::{HistoryEntry, Record, Summary};
 use nixie_core::time::Time;
+use nixie_core::wire::format::decode;
 use nixie_engine::operator;
 use nixie_engine::ports::Put;
-use nixie_engine::quarantine::Quarantined;
+use nixie_engine::runtime::quarantine::Quarantined;
 
 use super::letter::{Letter, Operation};
 use super::partner::TOKEN;

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use nixie_core::message::Received;
 use nixie_core::time::{DAY, HOUR, MINUTE};
+use nixie_core::wire::message::Received;
 use nixie_engine::capture::CaptureStage;
+use nixie_engine::commands::ResendStage;
 use nixie_engine::ports::{Clock, Queues};
-use nixie_engine::resend::ResendStage;
+use nixie_engine::runtime::stage::{Input, Stage, StageName, run_batch};
 use nixie_engine::send::SendStage;
-use nixie_engine::stage::{Input, Stage, StageName, run_batch};
 
 use super::report::Reached;
 use super::scene::Scene;

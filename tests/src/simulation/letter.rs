@@ -1,6 +1,6 @@
 //! One message as its producer meant it. Its body carries its number, by which the service and the checker know it.
 
-use nixie_core::mark::fingerprint;
+use nixie_core::delivery::mark::fingerprint;
 
 pub const LATIN_DECLARATION: &str = "<?xml version='1.0' encoding='ISO-8859-1'?>";
 

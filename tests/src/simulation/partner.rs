@@ -3,12 +3,12 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use async_trait::async_trait;
-use nixie_core::content::Bytes;
-use nixie_core::reply::{Reply, Response};
-use nixie_core::request::Request;
+use nixie_core::destination::http::reply::{Reply, Response};
+use nixie_core::destination::http::request::Request;
 use nixie_core::time::{DAY, MINUTE, Time};
-use nixie_engine::memory::MemoryStack;
+use nixie_core::wire::content::Bytes;
 use nixie_engine::ports::{Http, NoReply};
+use nixie_memory::MemoryStack;
 use parking_lot::Mutex;
 
 use super::journal::{Answer, Post};

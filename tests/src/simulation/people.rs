@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use futures::future::join_all;
-use nixie_core::command::{Action, Control, Pace, Resend, Setting, Target};
+use nixie_core::action::command::{Action, Control, Pace, Resend, Setting, Target};
 use nixie_core::query::Query;
 use nixie_core::record::{Refusal, State, Summary};
 use nixie_core::time::{MINUTE, Time};
 use nixie_engine::operator::{Error, Operator, Result, in_sending_order};
 
 use super::journal::Order;
+use super::letter::number_in;
 use super::report::Reached;
 use super::routes::{Routes, operation};
 use super::scene::Scene;
@@ -108,6 +109,9 @@ impl Person {
         let record = self.operator.record(&summary.id).await.ok()?;
         let journal = self.scene.journal();
         let letter = *journal.by_fingerprint.get(&record.detail.fingerprint)?;
+        if summary.source.is_some() {
+            return Some(journal.returns.iter().any(|(_, body)| number_in(body, "letter") == Some(letter)));
+        }
         let Some(doubted) = operation(&record.detail.doubted_step?) else { return Some(true) };
         Some(journal.posts[letter].iter().any(|post| post.applied && post.operation == doubted))
     }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use nixie_core::content::INLINE_BYTES;
-use nixie_core::mark::{Internal, Ticket};
-use nixie_core::message::{ID_ATTRIBUTE, Message, TYPE_ATTRIBUTE};
+use nixie_core::delivery::mark::{Internal, Ticket};
 use nixie_core::time::{DAY, MINUTE};
+use nixie_core::wire::content::INLINE_BYTES;
+use nixie_core::wire::message::{ID_ATTRIBUTE, Message, TYPE_ATTRIBUTE};
 use nixie_engine::ports::Queues;
 
 use super::letter::{Kind, Letter};

@@ -27,7 +27,7 @@ states! {
     JobCancelled, JobRestartedBySweep, SharedTransactionApplied, SharedTransactionRefused,
     RefusalInSuccess, UnreadableSuccess, GatewayAfterApplying, KeyStillRunning, KeyGivenUp, LatinBody, RejectionAskedAgain,
     EditedUnsent, BackToOriginal, ActedPastANote, RefusedAsOutOfOrder, ReturnedInOrder, ReturnedOutOfOrder, SourceRenamed,
-    LargeDocumentDelivered, JobForgot, ClosedByCapture,
+    LargeDocumentDelivered, JobForgot, ClosedByCapture, ReturnInDoubt,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

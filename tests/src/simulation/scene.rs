@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nixie_core::time::{DAY, Time};
-use nixie_engine::memory::{MemoryStack, QueueSettings, VirtualClock};
+use nixie_memory::{MemoryStack, QueueSettings, VirtualClock};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::Settings;

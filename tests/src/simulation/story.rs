@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use nixie_core::record::{Act, State};
 use nixie_core::time::{DAY, HOUR, MINUTE, Time};
-use nixie_engine::retry::Retry;
-use nixie_engine::stage::StageName;
+use nixie_engine::operator::Operator;
+use nixie_engine::runtime::retry::Retry;
+use nixie_engine::runtime::stage::StageName;
 use nixie_engine::store::Store;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
@@ -186,7 +187,8 @@ impl Story {
         let is_moving = |state| matches!(state, State::Resending | State::Waiting);
         while self.scene.now().since(started) < PATIENCE {
             let moving = self.scene.journal().records().any(|record| is_moving(record.summary.state));
-            if !moving && self.store.jobs(1000).await.unwrap().iter().all(|job| job.is_still()) {
+            if !moving && Operator::new(self.store.ports.clone()).jobs().await.unwrap().iter().all(|job| job.is_still())
+            {
                 break;
             }
             self.sweeper.sweep().await;

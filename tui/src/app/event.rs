@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use nixie_core::command::{Action, Control, Resend, Target};
+use nixie_core::action::command::{Action, Control, Resend, Target};
 use nixie_core::config::Config;
 use nixie_core::job::JobSummary;
 use nixie_core::query::Query;
@@ -10,10 +10,10 @@ use nixie_core::record::Summary;
 use nixie_core::time::Time;
 use nixie_engine::operator::{Found, Preview, Result, RouteStatus, Update};
 
-use super::Reading;
+use super::OpenRecord;
 
 /// Pairs a reply with its request, so that a stale one can be dropped.
-pub type Ticket = u64;
+pub type RequestId = u64;
 
 pub enum Event {
     Terminal(crossterm::event::Event),
@@ -22,11 +22,11 @@ pub enum Event {
     /// Read directly after an action, ahead of the feed.
     Changed(Summary),
     Polled(Topic, Result<Report>),
-    Opened(Ticket, Result<Box<Reading>>),
+    Opened(RequestId, Result<Box<OpenRecord>>),
     /// `None` when the search has ended.
-    Searched(Ticket, Option<Result<Found>>),
-    Previewed(Ticket, Result<Vec<Preview>>),
-    Performed(Deed, Result<()>),
+    Searched(RequestId, Option<Result<Found>>),
+    Previewed(RequestId, Result<Vec<Preview>>),
+    Performed(Operation, Result<()>),
     /// The text that the person's own editor left.
     Edited(Result<String, String>),
     /// How a copy or a save went, in words.
@@ -42,14 +42,14 @@ pub enum Effect {
     Quit,
 }
 
-/// Work for the network. A newer read replaces an unfinished one of its kind, and a deed is never dropped.
+/// Work for the network. A newer read replaces an unfinished one of its kind, and an operation is never dropped.
 pub enum Request {
     Poll(Topic, Arc<Config>),
-    Open { ticket: Ticket, id: String, config: Arc<Config> },
-    Search(Ticket, Query),
+    Open { number: RequestId, id: String, config: Arc<Config> },
+    Search(RequestId, Query),
     StopSearch,
-    Preview { ticket: Ticket, config: Arc<Config>, targets: Vec<Target>, action: Action },
-    Perform { deed: Deed, reason: String },
+    Preview { number: RequestId, config: Arc<Config>, targets: Vec<Target>, action: Action },
+    Perform { operation: Operation, reason: String },
 }
 
 /// What the feed does not carry.
@@ -60,6 +60,7 @@ pub enum Topic {
     SendQueue,
     Jobs,
     Quarantine,
+    Unreadable,
 }
 
 pub enum Report {
@@ -68,11 +69,12 @@ pub enum Report {
     SendQueue(usize),
     Jobs(Vec<JobSummary>),
     Quarantine(Vec<String>),
+    Unreadable(usize),
 }
 
 /// Something that changes the stack.
 #[derive(Clone)]
-pub enum Deed {
+pub enum Operation {
     OnRecord(Target, Action),
     StartJob { targets: Arc<Vec<Target>>, action: Action, description: String },
     ControlJob(String, Control),
@@ -81,18 +83,18 @@ pub enum Deed {
     BringBack(Vec<String>),
 }
 
-impl Deed {
+impl Operation {
     /// What it does to records, and to which.
     pub fn action(&self) -> Option<(&Action, &[Target])> {
         match self {
-            Deed::OnRecord(target, action) => Some((action, std::slice::from_ref(target))),
-            Deed::StartJob { targets, action, .. } => Some((action, targets)),
+            Operation::OnRecord(target, action) => Some((action, std::slice::from_ref(target))),
+            Operation::StartJob { targets, action, .. } => Some((action, targets)),
             _ => None,
         }
     }
 
     pub fn resend_mut(&mut self) -> Option<&mut Resend> {
-        let (Deed::OnRecord(_, action) | Deed::StartJob { action, .. }) = self else { return None };
+        let (Operation::OnRecord(_, action) | Operation::StartJob { action, .. }) = self else { return None };
         action.options_mut()
     }
 }

@@ -1,10 +1,12 @@
-//! Turns keys, pastes and clicks into commands, or into text for the field that has the keyboard.
+//! Turns keys, pastes and clicks into commands, or into text for the dialog that has the keyboard.
 
 use crossterm::event::{KeyEvent, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
-use super::keys::{self, BINDINGS, Command, Motion, SCREENS};
-use super::{App, Effect, Hit, Overlay};
+use super::keys::{self, BINDINGS, Binding, Command, Motion, SCREENS};
+use super::{App, Effect, Tone};
+use crate::dialogs::help::Help;
+use crate::widgets::canvas::Hit;
 
 const WHEEL_ROWS: isize = 3;
 
@@ -12,63 +14,22 @@ impl App {
     pub(super) fn press(&mut self, key: KeyEvent) {
         let (name, scope) = (keys::name(key), self.scope());
         if name == "Ctrl-C" {
-            return self.effects.push(Effect::Quit);
+            return self.shared.effect(Effect::Quit);
         }
-        self.dismiss_notice(name == "Esc");
+        self.shared.is_stale = true;
+        self.shared.dismiss_notice(name == "Esc");
         // On a screen, a key that does not apply says why. In a dialog it is left to the text field.
         let fitting =
             BINDINGS.iter().filter(|binding| binding.scopes.contains(&scope) && binding.keys.contains(&&*name));
         match fitting.map(|it| it.command).find(|&command| SCREENS.contains(&scope) || self.applies(command)) {
             Some(command) => self.run(command),
-            None => self.type_key(key),
-        }
-    }
-
-    fn type_key(&mut self, key: KeyEvent) {
-        if self.offer_places() {
-            return;
-        }
-        match self.overlays.last_mut() {
-            Some(Overlay::Form(form)) => form.press(key),
-            Some(Overlay::Editor(editor)) => editor.press(key),
-            Some(Overlay::Confirm(confirm)) => _ = confirm.answer().map(|answer| answer.input.press(key)),
-            Some(Overlay::Loading { typed, .. }) => typed.extend(keys::typed(key)),
-            Some(Overlay::Prompt(prompt)) => {
-                if prompt.input.press(key).is_some() {
-                    self.prompt_changed();
-                }
-            }
-            Some(Overlay::Menu(menu)) if !menu.is_numbered() => {
-                menu.was_typed_into = true;
-                self.notify(super::Tone::Advice, "Choose first, with Up, Down and Enter.");
-            }
-            Some(Overlay::Menu(menu)) => {
-                let number = keys::typed(key).and_then(|c| c.to_digit(10)).map(|number| number as usize);
-                if let Some(number) = number.filter(|number| (1..=menu.items.len()).contains(number)) {
-                    menu.cursor = number - 1;
-                    self.run(Command::Enter);
-                }
-            }
-            Some(Overlay::Help { .. }) | None => {}
+            None => self.dialogs.last_mut().into_iter().for_each(|dialog| dialog.press(key, &mut self.shared)),
         }
     }
 
     pub(super) fn paste(&mut self, text: &str) {
-        if self.offer_places() {
-            return;
-        }
-        match self.overlays.last_mut() {
-            Some(Overlay::Form(form)) => form.paste(text),
-            Some(Overlay::Editor(editor)) => editor.paste(text),
-            Some(Overlay::Confirm(confirm)) => confirm.answer().into_iter().for_each(|it| it.input.paste(text)),
-            Some(Overlay::Loading { typed, .. }) => typed.push_str(text),
-            Some(Overlay::Prompt(prompt)) => {
-                prompt.input.paste(text);
-                self.prompt_changed();
-            }
-            Some(Overlay::Menu(menu)) => menu.was_typed_into = !menu.is_numbered(),
-            Some(Overlay::Help { .. }) | None => {}
-        }
+        self.shared.is_stale = true;
+        self.dialogs.last_mut().into_iter().for_each(|dialog| dialog.paste(text, &mut self.shared));
     }
 
     pub(super) fn point(&mut self, mouse: MouseEvent) {
@@ -81,41 +42,56 @@ impl App {
             _ => return,
         };
         // What was drawn may not be there any more, if keys came since.
-        if std::mem::replace(&mut self.is_stale, true) && self.viewport.scope != Some(self.scope()) {
+        if std::mem::replace(&mut self.shared.is_stale, true) && self.viewport.scope != Some(self.scope()) {
             return;
         }
-        if let (Some((_, Hit::Part(part, _))), Some(_)) = (hit, self.detail) {
-            self.part = part;
+        if let (Some((_, Hit::Part(part, _))), Some(record)) = (hit, &mut self.screens.record) {
+            record.part = part;
         }
-        match hit {
+        match (hit, self.dialogs.last_mut()) {
             _ if wheel != 0 => self.run(Command::Move(Motion::By(wheel))),
-            Some((_, Hit::Command(command))) => self.run(command),
-            Some((area, Hit::Row(row))) => self.click(row, usize::from(at.x - area.x)),
-            Some((_, Hit::Part(part, row))) => {
-                (self.detail, self.part) = (self.current(), part);
-                if let (Some(pager), Some(row)) = (self.pager(), row) {
-                    pager.cursor = row.min(pager.rows().len().saturating_sub(1));
-                }
+            (Some((_, Hit::Command(command))), _) => self.run(command),
+            (Some((area, Hit::Row(row))), Some(dialog)) => {
+                dialog.click(row, usize::from(at.x - area.x), &mut self.shared)
             }
-            None => {}
+            // A click selects a row, and a click on the selected row opens it.
+            (Some((_, Hit::Row(row))), None) => match row as isize - self.screens.position(&self.shared) as isize {
+                0 => self.run(Command::Enter),
+                rows => self.run(Command::Move(Motion::By(rows))),
+            },
+            (Some((_, Hit::Part(part, row))), _) => self.screens.open_part(part, row, &mut self.shared),
+            (None, _) => {}
         }
     }
 
-    /// A click selects a row, and a click on the selected row opens it.
-    fn click(&mut self, row: usize, column: usize) {
-        let position = self.position();
-        match self.overlays.last_mut() {
-            Some(Overlay::Form(form)) if form.focus == row && form.is_on_choice() => form.choose(1),
-            Some(Overlay::Form(form)) => form.focus_on(row),
-            Some(Overlay::Editor(editor)) => editor.go_to(row, column),
-            Some(Overlay::Confirm(confirm)) => confirm.focus = row,
-            Some(Overlay::Menu(menu)) => {
-                (menu.cursor, menu.was_typed_into) = (row.min(menu.items.len() - 1), false);
-                self.run(Command::Enter);
+    fn run(&mut self, command: Command) {
+        let (scope, page) = (self.scope(), self.viewport.page);
+        match self.dialogs.last_mut() {
+            _ if command.writes() && self.shared.setup.read_only => {
+                self.shared.notify(Tone::Advice, "nixie is in read-only mode, so nothing can be changed.");
             }
-            Some(_) => {}
-            None if position == row => self.run(Command::Enter),
-            None => self.go(Motion::By(row as isize - position as isize)),
+            _ if command == Command::Help => self.shared.open(Help::about(scope)),
+            Some(dialog) => dialog.run(command, page, &mut self.shared),
+            None => self.screens.run(command, page, &mut self.shared),
         }
+    }
+
+    fn applies(&self, command: Command) -> bool {
+        match self.dialogs.last() {
+            Some(dialog) => dialog.applies(command, &self.shared),
+            None => matches!(command, Command::Help | Command::Quit) || self.screens.applies(command, &self.shared),
+        }
+    }
+
+    /// The keys that would do something now, and what the footer calls them.
+    pub(super) fn hints(&self) -> impl Iterator<Item = (&'static Binding, &'static str)> {
+        let bindings = keys::bindings(self.scope(), self.shared.setup.read_only);
+        bindings.filter(|it| !it.hint.is_empty() && self.applies(it.command)).map(|binding| {
+            let own = match self.dialogs.last() {
+                Some(dialog) => dialog.hint(binding.command),
+                None => self.screens.hint(binding.command, &self.shared),
+            };
+            (binding, own.unwrap_or(binding.hint))
+        })
     }
 }

@@ -131,7 +131,7 @@ pub const BINDINGS: &[Binding] = {
         bind(&["Enter"], C::Enter, &[Failures], "open", "Open the record"),
         bind(&["Enter"], C::Enter, &[Overview], "show records", "Show the records of this cause or route"),
         bind(&["Enter"], C::Enter, &[Jobs], "show problems", "Show a record for each problem that the job met"),
-        bind(&["v"], C::SettleDoubt, RECORD, "did it arrive?", "Say whether a doubtful message arrived"),
+        bind(&["v"], C::SettleDoubt, RECORD, "did it arrive?", "Say whether it arrived, when that is unknown"),
         bind(&["e"], C::Repair, RECORD, "edit", "Edit and resend"),
         bind(&["e"], C::Repair, &[Overview], "edit all", "Edit and resend every record of this cause"),
         bind(&["E"], C::EditWhole, RECORD, "", "Edit the whole document, where that is allowed"),
@@ -143,7 +143,7 @@ pub const BINDINGS: &[Binding] = {
         bind(&["/"], C::Filter, &[Failures], "filter", "Filter as you type"),
         bind(&["Space"], C::Mark, &[Failures], "mark", "Mark the record, to act on several at once"),
         bind(&["a"], C::MarkAll, &[Failures], "", "Mark all that are shown"),
-        bind(&["f"], C::Presets, &[Failures], "views", "Show doubtful, archived or resolved records"),
+        bind(&["f"], C::Presets, &[Failures], "views", "Show unknown, archived or resolved records"),
         bind(&["s"], C::Sort, &[Failures], "sort", "Sort"),
         bind(&["Tab", "Right", "l"], C::Cycle(1), &[Detail], "next part", "Document, reply, history or details"),
         bind(&["Shift-Tab", "Left", "h"], C::Cycle(-1), &[Detail], "", "Previous part"),
@@ -211,6 +211,11 @@ pub const BINDINGS: &[Binding] = {
         bind(&["q", "Ctrl-C"], C::Quit, SCREENS, "quit", "Quit"),
     ]
 };
+
+/// Read-only mode has none that write.
+pub fn bindings(scope: Scope, read_only: bool) -> impl Iterator<Item = &'static Binding> {
+    BINDINGS.iter().filter(move |binding| binding.scopes.contains(&scope) && !(read_only && binding.command.writes()))
+}
 
 /// As the table spells it.
 pub fn name(key: KeyEvent) -> String {

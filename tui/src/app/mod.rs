@@ -1,55 +1,41 @@
 //! The TUI's state. [`App::update`] takes an [`Event`] and gives [`Effect`]s; nothing here waits or does I/O.
 //!
-//! - What is known: `records`, and the `reading` of one of them, which `open` keeps current. `polls` has the rest.
-//! - What is shown: `list`, `overview`, `jobs`, `pager` and a `notice`; over them `form`, `editor`, `confirm`, `menu`
-//!   and `prompt`.
-//! - What is done: `gestures` become `commands` by the table in `keys`, and `hints` says which apply. `repair` and
-//!   `export` carry them through, and `deeds` follows each change to its end.
+//! Each screen and dialog has its own state. What they all know is `shared`: the `records`, the one that is `opened`,
+//! the rest of the `stack`, and the `operations` that are under way. They reach each other only through a `Step`, which
+//! the app carries out. `gestures` become commands by the table in [`keys`].
 
-mod commands;
-pub(crate) mod confirm;
-mod deeds;
-pub(crate) mod editor;
+mod chrome;
+mod draw;
 mod event;
-mod export;
-pub(crate) mod form;
 mod gestures;
-mod hints;
-pub(crate) mod input;
-pub(crate) mod jobs;
 pub mod keys;
-mod list;
-pub(crate) mod menu;
 mod notice;
-mod open;
-mod overview;
-pub(crate) mod pager;
-mod polls;
-pub(crate) mod prompt;
-pub(crate) mod reading;
+mod open_record;
+mod opened;
+mod operations;
 pub(crate) mod records;
-mod repair;
-pub(crate) mod selection;
-pub(crate) mod words;
-
-use std::collections::HashMap;
-use std::sync::Arc;
+mod selection;
+mod shared;
+mod stack;
 
 use crossterm::event::{Event as TerminalEvent, KeyEventKind};
 use jiff::tz::TimeZone;
-use nixie_core::config::Config;
-use nixie_core::job::JobSummary;
 use nixie_core::record::Summary;
 use nixie_core::time::Time;
-use nixie_engine::operator::{Error, RouteStatus, Update};
-use ratatui::layout::Rect;
+use nixie_engine::operator::Update;
 
-pub use self::event::{Deed, Effect, Event, Report, Request, Ticket, Topic};
-use self::keys::{Command, Scope};
+pub use self::draw::draw;
+pub use self::event::{Effect, Event, Operation, Report, Request, RequestId, Topic};
+use self::keys::Scope;
 pub(crate) use self::notice::Tone;
-use self::reading::Part;
-pub use self::reading::Reading;
-use self::records::{Records, Slot};
+pub use self::open_record::OpenRecord;
+pub(crate) use self::open_record::{Part, extension};
+pub(crate) use self::selection::Selection;
+pub(crate) use self::shared::{Shared, Step};
+use crate::dialogs::Dialog;
+use crate::present::words;
+use crate::screens::Screens;
+use crate::widgets::canvas::Viewport;
 
 /// What stays the same for as long as the TUI runs.
 #[derive(Clone)]
@@ -64,8 +50,9 @@ pub struct Setup {
     pub zone: TimeZone,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Tab {
+    #[default]
     Failures,
     Overview,
     Jobs,
@@ -75,252 +62,149 @@ impl Tab {
     pub const ALL: [Tab; 3] = [Tab::Failures, Tab::Overview, Tab::Jobs];
 }
 
-/// Something over the screen. The topmost has the keyboard.
-pub(crate) enum Overlay {
-    Help { about: Scope, top: usize },
-    Prompt(prompt::Prompt),
-    Menu(menu::Menu),
-    Confirm(Box<confirm::Confirm>),
-    Form(Box<form::Form>),
-    Editor(editor::Editor),
-    Loading { intent: open::Intent, typed: String },
-}
-
-/// What a click at some place means.
-#[derive(Clone, Copy)]
-pub(crate) enum Hit {
-    Command(Command),
-    Row(usize),
-    Part(Part, Option<usize>),
-}
-
-/// What the last frame found out.
-#[derive(Default)]
-pub(crate) struct Viewport {
-    pub scope: Option<Scope>,
-    pub page: usize,
-    pub hits: Vec<(Rect, Hit)>,
-    /// When the text of some age on the screen changes.
-    pub expires: Option<Time>,
-    /// The widest value seen in each of the list's columns, so that they hold still while it scrolls.
-    pub columns: HashMap<String, usize>,
-}
-
 pub struct App {
-    pub(crate) setup: Setup,
-    pub(crate) now: Time,
-    pub(crate) config: Arc<Config>,
-    config_version: Option<u32>,
-    pub(crate) records: Records,
-    pub(crate) is_loaded: bool,
-    /// Why the feed is not getting through.
-    pub(crate) offline: Option<String>,
-    pub(crate) polls: polls::Polls,
-    pub(crate) routes: Vec<RouteStatus>,
-    pub(crate) send_queue: Option<usize>,
-    pub(crate) quarantined: Vec<String>,
-    pub(crate) jobs: Vec<JobSummary>,
-    pub(crate) opened: open::Opened,
-
-    pub(crate) tab: Tab,
-    pub(crate) list: list::List,
-    pub(crate) filter: prompt::Filter,
-    pub(crate) detail: Option<Slot>,
-    pub(crate) part: Part,
-    subject: Option<overview::Subject>,
-    job_cursor: Option<String>,
-    pub(crate) overlays: Vec<Overlay>,
-    pub(crate) notice: Option<notice::Notice>,
-    pub(crate) viewport: Viewport,
-
-    /// By [`selection::Selection::draft_key`].
-    drafts: HashMap<(Slot, bool), form::Form>,
-    pub(crate) recent_reasons: Vec<String>,
-    watches: HashMap<Slot, deeds::Watch>,
-    unanswered: usize,
-    last_ticket: Ticket,
-    effects: Vec<Effect>,
-    pub(crate) is_stale: bool,
+    shared: Shared,
+    screens: Screens,
+    /// The last has the keyboard.
+    dialogs: Vec<Dialog>,
+    viewport: Viewport,
 }
 
 impl App {
     pub fn new(setup: Setup, now: Time) -> App {
         App {
-            setup,
-            now,
-            config: Arc::default(),
-            config_version: None,
-            records: Records::new(now),
-            is_loaded: false,
-            offline: None,
-            polls: Default::default(),
-            routes: Vec::new(),
-            send_queue: None,
-            quarantined: Vec::new(),
-            jobs: Vec::new(),
-            opened: Default::default(),
-            tab: Tab::Failures,
-            list: Default::default(),
-            filter: Default::default(),
-            detail: None,
-            part: Part::Document,
-            subject: None,
-            job_cursor: None,
-            overlays: Vec::new(),
-            notice: None,
+            shared: Shared::new(setup, now),
+            screens: Screens::default(),
+            dialogs: Vec::new(),
             viewport: Viewport::default(),
-            drafts: HashMap::new(),
-            recent_reasons: Vec::new(),
-            watches: HashMap::new(),
-            unanswered: 0,
-            last_ticket: 0,
-            effects: Vec::new(),
-            is_stale: true,
         }
     }
 
     pub fn update(&mut self, event: Event) -> Vec<Effect> {
+        self.take(event);
+        loop {
+            while let Some(step) = self.shared.steps.pop_front() {
+                self.shared.is_stale = true;
+                self.carry_out(step);
+            }
+            if self.screens.tab == Tab::Overview {
+                self.shared.records.causes.rank();
+            }
+            self.shared.poll(self.screens.tab);
+            self.keep_open();
+            if self.shared.steps.is_empty() {
+                return std::mem::take(&mut self.shared.effects);
+            }
+        }
+    }
+
+    fn take(&mut self, event: Event) {
+        let shared = &mut self.shared;
         match event {
-            Event::Terminal(TerminalEvent::Key(key)) if key.kind != KeyEventKind::Release => {
-                self.is_stale = true;
-                self.press(key);
-            }
-            Event::Terminal(TerminalEvent::Paste(text)) => {
-                self.is_stale = true;
-                self.paste(&text);
-            }
+            Event::Terminal(TerminalEvent::Key(key)) if key.kind != KeyEventKind::Release => self.press(key),
+            Event::Terminal(TerminalEvent::Paste(text)) => self.paste(&text),
             Event::Terminal(TerminalEvent::Mouse(mouse)) => self.point(mouse),
-            Event::Terminal(TerminalEvent::Resize(..)) => self.is_stale = true,
+            Event::Terminal(TerminalEvent::Resize(..)) => shared.is_stale = true,
             Event::Terminal(_) => {}
-            Event::Tick(now) => self.tick(now),
-            Event::Feed(update) => self.fed(self.explained(update)),
+            Event::Tick(now) => {
+                shared.now = now;
+                shared.expire_notice();
+                shared.is_stale |= self.viewport.expires.take_if(|expires| now >= *expires).is_some();
+            }
+            Event::Feed(update) => match shared.fed(update) {
+                Some(Update::Loaded(summaries) | Update::Changed(summaries)) => self.merge(summaries),
+                Some(Update::Complete) => self.screens.failures.list.place_cursor(),
+                None => {}
+            },
             Event::Changed(summary) => self.merge([summary]),
-            Event::Polled(topic, report) => self.polled(topic, self.explained(report)),
-            Event::Opened(ticket, reading) => self.opened(ticket, self.explained(reading)),
-            Event::Searched(ticket, found) => self.searched(ticket, found.map(|found| self.explained(found))),
-            Event::Previewed(ticket, previews) => self.previewed(ticket, self.explained(previews)),
-            Event::Performed(deed, result) => {
-                self.is_stale = true;
-                self.performed(deed, result);
+            Event::Polled(topic, report) => shared.polled(topic, report, self.screens.tab),
+            Event::Opened(request, record) => {
+                let summary = shared.opened(request, record);
+                self.merge(summary);
             }
-            Event::Edited(edited) => {
-                self.is_stale = true;
-                self.edited(edited);
+            Event::Searched(request, found) => self.screens.failures.searched(request, found, shared),
+            Event::Previewed(request, previews) => {
+                if let Some(Dialog::Confirm(confirm)) = self.dialogs.last_mut() {
+                    confirm.previewed(request, shared.explained(previews), shared);
+                }
             }
-            Event::Exported(Ok(done)) => self.notify(Tone::Good, done),
-            Event::Exported(Err(why)) => self.notify(Tone::Bad, words::sentence(&why)),
-        }
-        if self.tab == Tab::Overview {
-            self.records.causes.rank();
-        }
-        self.poll();
-        self.keep_open();
-        std::mem::take(&mut self.effects)
-    }
-
-    /// Whether the screen would look different from the last time that it was drawn.
-    pub fn needs_drawing(&self) -> bool {
-        self.is_stale
-    }
-
-    /// Whether a new filter is still being applied. It is done in slices, so that keys get through in between.
-    pub fn has_work(&self) -> bool {
-        self.list.is_scanning()
-    }
-
-    /// Does one slice.
-    pub fn work(&mut self) {
-        self.list.scan(&self.records);
-        self.is_stale |= !self.has_work();
-    }
-
-    /// The screen under any overlays.
-    pub(crate) fn screen(&self) -> Scope {
-        match self.tab {
-            Tab::Failures if self.detail.is_some() => Scope::Detail,
-            Tab::Failures => Scope::Failures,
-            Tab::Overview => Scope::Overview,
-            Tab::Jobs => Scope::Jobs,
-        }
-    }
-
-    pub(crate) fn scope(&self) -> Scope {
-        match self.overlays.last() {
-            None => self.screen(),
-            Some(Overlay::Help { .. }) => Scope::Help,
-            Some(Overlay::Prompt(_)) => Scope::Prompt,
-            Some(Overlay::Menu(_)) => Scope::Menu,
-            Some(Overlay::Confirm(confirm)) if confirm.focus < confirm.answers.len() => Scope::Answer,
-            Some(Overlay::Confirm(_)) => Scope::Buttons,
-            Some(Overlay::Form(_)) => Scope::Form,
-            Some(Overlay::Editor(_)) => Scope::Editor,
-            Some(Overlay::Loading { .. }) => Scope::Loading,
-        }
-    }
-
-    pub(crate) fn current(&self) -> Option<Slot> {
-        self.detail.or(self.list.cursor())
-    }
-
-    fn ticket(&mut self) -> Ticket {
-        self.last_ticket += 1;
-        self.last_ticket
-    }
-
-    fn ask(&mut self, request: Request) {
-        self.effects.push(Effect::Ask(request));
-    }
-
-    fn explain(&self, error: &Error) -> String {
-        words::error(error, self.setup.profile.as_deref())
-    }
-
-    fn explained<T>(&self, result: Result<T, Error>) -> Result<T, String> {
-        result.map_err(|error| self.explain(&error))
-    }
-
-    fn tick(&mut self, now: Time) {
-        self.now = now;
-        self.expire_notice();
-        self.is_stale |= self.viewport.expires.take_if(|expires| now >= *expires).is_some();
-    }
-
-    fn fed(&mut self, update: Result<Update, String>) {
-        if polls::renew(&mut self.offline, update.as_ref().err().cloned()) {
-            self.is_stale = true;
-            if self.offline.is_none() {
-                self.polls.hurry_all();
-                self.opened.ask_again();
+            Event::Performed(operation, result) => {
+                if result.is_ok() && matches!(operation, Operation::StartJob { .. }) {
+                    self.screens.failures.list.clear_marks();
+                }
+                shared.performed(operation, result);
             }
+            Event::Edited(Ok(text)) => shared.step(Step::Edited { text, is_from_outside: true }),
+            Event::Exported(Ok(done)) => shared.notify(Tone::Good, done),
+            Event::Edited(Err(why)) | Event::Exported(Err(why)) => shared.notify(Tone::Bad, words::sentence(&why)),
         }
-        match update {
-            Ok(Update::Loaded(summaries) | Update::Changed(summaries)) => self.merge(summaries),
-            Ok(Update::Complete) => {
-                self.list.place_cursor();
-                (self.is_loaded, self.is_stale) = (true, true);
+    }
+
+    fn carry_out(&mut self, step: Step) {
+        let App { shared, screens, dialogs, viewport } = self;
+        match (step, dialogs.last_mut()) {
+            (Step::Open(dialog), _) => dialogs.push(dialog),
+            (Step::Close, _) => _ = dialogs.pop(),
+            (Step::Perform(operation, reason), _) => {
+                if let Some(Dialog::Form(form)) = dialogs.pop_if(|dialog| matches!(dialog, Dialog::Form(_))) {
+                    form.keep_as_draft(shared);
+                }
+                shared.perform(&operation, reason);
+                screens.after(&operation, shared);
             }
-            Err(_) => {}
+            (Step::Filter(text), _) => {
+                viewport.columns.clear();
+                screens.failures.set_filter(&text, shared);
+            }
+            (Step::Search, _) => screens.failures.start_search(shared),
+            (Step::ShowFailures, _) => (screens.tab, screens.record) = (Tab::Failures, None),
+            (Step::Sort(sort), _) => screens.failures.list.set_sort(&shared.records, sort),
+            (Step::Find(text), Some(Dialog::Editor(editor))) => editor.find(&text, shared),
+            (Step::Find(text), _) => screens.record.iter().for_each(|record| record.find(&text, shared)),
+            (Step::Pick(entry), Some(Dialog::Form(form))) => form.pick(*entry),
+            (Step::Edited { text, is_from_outside }, Some(Dialog::Form(form))) => {
+                form.edited(text, is_from_outside, shared)
+            }
+            (Step::EditOutside, Some(Dialog::Form(form))) => form.edit_outside(shared),
+            (Step::Pick(_) | Step::Edited { .. } | Step::EditOutside, _) => {}
+        }
+    }
+
+    /// Keeps the current record read in full, and lets a dialog that waits for it go on.
+    fn keep_open(&mut self) {
+        let wanted = match self.dialogs.last() {
+            Some(Dialog::Loading(loading)) => Some(loading.record()),
+            _ => self.screens.current().filter(|_| self.screens.tab == Tab::Failures),
+        };
+        if wanted.is_some_and(|index| self.shared.keep_open(index))
+            && let Some(Dialog::Loading(loading)) = self.dialogs.pop_if(|dialog| matches!(dialog, Dialog::Loading(_)))
+        {
+            self.shared.is_stale = true;
+            loading.finish(&mut self.shared);
         }
     }
 
     fn merge(&mut self, summaries: impl IntoIterator<Item = Summary>) {
-        let mut is_news = false;
-        for summary in summaries {
-            let Some(merged) = self.records.merge(summary) else { continue };
-            self.list.merged(&self.records, &merged);
-            if merged.replaced.is_some() {
-                self.report_outcome(merged.slot);
-            }
-            is_news = true;
-        }
-        if is_news {
-            self.list.settle(&self.records);
-            self.is_stale = true;
-        }
+        self.screens.failures.merge(summaries, &mut self.shared);
     }
-}
 
-/// A step forwards or back through `count` things, round the ends.
-fn cycled(position: usize, step: isize, count: usize) -> usize {
-    (position as isize + step).rem_euclid(count as isize) as usize
+    fn scope(&self) -> Scope {
+        self.dialogs.last().map_or(self.screens.scope(), Dialog::scope)
+    }
+
+    /// Whether the screen would look different from the last time that it was drawn.
+    pub fn needs_drawing(&self) -> bool {
+        self.shared.is_stale
+    }
+
+    /// Whether a new filter is still being applied. It is done in slices, so that keys get through in between.
+    pub fn has_work(&self) -> bool {
+        self.screens.failures.list.is_scanning()
+    }
+
+    /// Does one slice.
+    pub fn work(&mut self) {
+        self.screens.failures.list.scan(&self.shared.records);
+        self.shared.is_stale |= !self.has_work();
+    }
 }

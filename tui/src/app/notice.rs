@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use nixie_core::time::Time;
 
-use super::App;
+use super::Shared;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tone {
@@ -21,9 +21,9 @@ pub struct Notice {
     since: Time,
 }
 
-impl App {
+impl Shared {
     /// Good news does not push out bad news before it can be read.
-    pub(super) fn notify(&mut self, tone: Tone, text: impl Into<String>) {
+    pub fn notify(&mut self, tone: Tone, text: impl Into<String>) {
         let is_unread = |notice: &Notice| notice.tone == Tone::Bad && self.now.since(notice.since).as_secs() < 3;
         if tone != Tone::Good || !self.notice.as_ref().is_some_and(is_unread) {
             self.notice = Some(Notice { tone, text: text.into(), since: self.now });

@@ -3,23 +3,22 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use nixie_core::action::command::{Action, Target};
 use nixie_core::action::policy;
-use nixie_core::command::{Action, Target};
-use nixie_core::group::GroupKey;
 use nixie_core::record::Summary;
 use nixie_core::text::count;
 use nixie_engine::operator::in_sending_order;
 use rayon::prelude::*;
 
-use super::event::Deed;
-use super::records::Slot;
-use super::{App, Scope};
+use super::Shared;
+use super::event::Operation;
+use super::records::RecordIndex;
 
 #[derive(Clone)]
 pub struct Selection {
     /// Never empty.
     pub targets: Arc<Vec<Target>>,
-    pub example: Slot,
+    pub example: RecordIndex,
     /// It goes as a job.
     pub is_bulk: bool,
     pub description: String,
@@ -27,6 +26,7 @@ pub struct Selection {
     pub places: Vec<String>,
     /// Marked records that the filter hides.
     pub hidden: usize,
+    pub is_whole_cause: bool,
     pub doubtful: usize,
     pub dead_letters: usize,
     pub needs_reason: bool,
@@ -39,7 +39,7 @@ impl Selection {
     }
 
     /// A bulk edit is kept under its example, apart from that record's own draft.
-    pub fn draft_key(&self) -> (Slot, bool) {
+    pub fn draft_key(&self) -> (RecordIndex, bool) {
         (self.example, self.is_bulk)
     }
 
@@ -47,57 +47,45 @@ impl Selection {
         if self.dead_letters == self.targets.len() { "Return" } else { "Resend" }
     }
 
-    pub fn deed(&self, action: Action) -> Deed {
+    pub fn operation(&self, action: Action) -> Operation {
         if self.is_bulk {
-            Deed::StartJob { targets: self.targets.clone(), action, description: self.description.clone() }
+            Operation::StartJob { targets: self.targets.clone(), action, description: self.description.clone() }
         } else {
-            Deed::OnRecord(self.targets[0].clone(), action)
+            Operation::OnRecord(self.targets[0].clone(), action)
         }
     }
 }
 
-impl App {
-    /// The cause under the cursor, the marked records, or else the current record.
-    pub(super) fn selection(&self) -> Option<Selection> {
-        let slots_where = |wanted: &(dyn Fn(Slot, &Summary) -> bool + Sync)| -> Vec<Slot> {
-            let all = self.records.on_all_cores(0..self.records.count());
-            all.filter(|(slot, summary)| wanted(*slot, summary)).map(|(slot, _)| slot).collect()
-        };
-        match self.screen() {
-            Scope::Overview => {
-                let key = &self.selected_cause()?.key;
-                let is_of_cause = |summary: &Summary| summary.cause == key.cause && GroupKey::of(summary) == *key;
-                let slots = slots_where(&|_, summary| summary.state.is_open() && is_of_cause(summary));
-                self.select(&slots, format!("{}: {}", key.place(), key.cause))
-            }
-            Scope::Failures if self.list.marks() > 0 => {
-                let list = &self.list;
-                let slots = slots_where(&|slot, _| list.is_marked(slot));
-                let hidden = slots.iter().filter(|&&slot| !self.list.is_shown(slot)).count();
-                Some(Selection { hidden, ..self.select(&slots, count(slots.len(), "marked record"))? })
-            }
-            _ => self.select(&[self.current()?], String::new()),
-        }
+impl Selection {
+    pub fn of_all(
+        shared: &Shared,
+        wanted: impl Fn(RecordIndex, &Summary) -> bool + Sync,
+        description: String,
+    ) -> Option<Selection> {
+        let all = shared.records.on_all_cores(0..shared.records.count());
+        let indexes: Vec<_> = all.filter(|(index, summary)| wanted(*index, summary)).map(|(index, _)| index).collect();
+        Selection::of(shared, &indexes, description)
     }
 
-    pub(super) fn select(&self, slots: &[Slot], description: String) -> Option<Selection> {
-        let records = &self.records;
-        let example = *slots.iter().find(|&&slot| records.get(slot).state.is_at_rest()).or(slots.first())?;
+    pub fn of(shared: &Shared, indexes: &[RecordIndex], description: String) -> Option<Selection> {
+        let records = &shared.records;
+        let example = *indexes.iter().find(|&&index| records.get(index).state.is_at_rest()).or(indexes.first())?;
         let (mut places, mut doubtful, mut dead_letters) = (BTreeMap::new(), 0, 0);
-        for &slot in slots {
-            let summary = records.get(slot);
+        for &index in indexes {
+            let summary = records.get(index);
             places.entry(summary.place()).or_insert(summary);
             doubtful += usize::from(summary.doubtful);
             dead_letters += usize::from(summary.source.is_some());
         }
         Some(Selection {
             example,
-            targets: Arc::new(in_sending_order(slots.iter().map(|&slot| records.get(slot)))),
-            is_bulk: slots.len() > 1,
+            targets: Arc::new(in_sending_order(indexes.iter().map(|&index| records.get(index)))),
+            is_bulk: indexes.len() > 1,
             description,
-            needs_reason: places.values().any(|summary| policy(&self.config, summary).require_reason),
+            needs_reason: places.values().any(|summary| policy(&shared.stack.config, summary).require_reason),
             places: places.into_keys().map(str::to_owned).collect(),
             hidden: 0,
+            is_whole_cause: false,
             doubtful,
             dead_letters,
         })

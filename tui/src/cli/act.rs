@@ -1,7 +1,7 @@
 //! `nixie resend`, `edit`, `archive`, `restore`, `note` and `confirm`: one record by a command, and more by a job.
 
 use anyhow::{Context, Result, bail};
-use nixie_core::command::{Action, Pace, Target};
+use nixie_core::action::command::{Action, Pace, Target};
 use nixie_core::record::{Refusal, State, Summary};
 use nixie_core::text::count;
 use nixie_engine::operator::{Error, Operator, in_sending_order};

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
-use nixie_core::command::{Pace, Place, Resend, Setting};
-use nixie_core::content::Content;
+use nixie_core::action::command::{Pace, Place, Resend, Setting};
+use nixie_core::wire::content::Content;
 
 use super::Usage;
 use super::output::read_document;

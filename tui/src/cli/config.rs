@@ -5,9 +5,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
 use nixie_core::config::{self, Config, Field};
-use nixie_core::document::Document;
-use nixie_core::request::render_document;
+use nixie_core::destination::http::request::render_document;
 use nixie_core::text::{clip, count, printable};
+use nixie_document::Document;
 use nixie_engine::operator::Operator;
 use serde_json::json;
 
@@ -131,6 +131,9 @@ pub async fn apply(global: &Global, args: &ApplyArgs) -> Result<()> {
         tell(format!("The shorter retention deletes {} for good, history and all.", count(doomed, "closed record")));
     }
     if args.dry_run {
+        if !operator.is_read_only() {
+            operator.require_readable(&text).await?;
+        }
         tell("This was a dry run: nothing was changed.");
         return Ok(());
     }

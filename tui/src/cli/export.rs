@@ -7,7 +7,7 @@ use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use nixie_core::record::{HistoryEntry, Refusal, State, Summary};
 use nixie_core::text::{clip, is_unprintable, printable};
-use nixie_engine::operator::{Dossier, Error, Operator};
+use nixie_engine::operator::{Error, FullRecord, Operator};
 use serde::Serialize;
 
 use super::args::{ExportArgs, ExportFormat};
@@ -63,22 +63,22 @@ pub async fn run(operator: &Operator, args: &ExportArgs, out: &mut Out) -> Resul
     let operator = &operator.gathering();
     let mut records = summaries.map_ok(|summary| read(operator, summary, !csv)).try_buffered(AT_ONCE);
     while let Some(record) = records.next().await {
-        let (dossier, bodies) = match record {
+        let (full, bodies) = match record {
             // Retention removed it after it was listed.
             Err(Error::Refused(Refusal::NotFound)) => continue,
             other => other?,
         };
         bar.inc(1);
         if csv {
-            for entry in &dossier.history {
-                out.exact(&csv_row(cells(&dossier.record.summary, entry))?)?;
+            for entry in &full.history {
+                out.exact(&csv_row(cells(&full.record.summary, entry))?)?;
             }
             continue;
         }
         let mut other_bodies: BTreeMap<_, _> =
             bodies.iter().map(|(hash, text)| (hash.as_str(), text.as_str())).collect();
-        let original = other_bodies.remove(&*dossier.record.detail.original.sha256).unwrap_or(&dossier.body);
-        out.object(&Exported { record: (&dossier).into(), body: &dossier.body, original, other_bodies })?;
+        let original = other_bodies.remove(&*full.record.detail.original.sha256).unwrap_or(&full.body);
+        out.object(&Exported { record: (&full).into(), body: &full.body, original, other_bodies })?;
     }
     Ok(())
 }
@@ -88,10 +88,10 @@ async fn read(
     operator: &Operator,
     summary: Summary,
     with_bodies: bool,
-) -> Result<(Dossier, BTreeMap<String, String>), Error> {
-    let dossier = operator.dossier(&summary.id).await?;
-    let detail = &dossier.record.detail;
-    let revised = dossier.history.iter().filter_map(|entry| Some(&entry.revision.as_ref()?.before));
+) -> Result<(FullRecord, BTreeMap<String, String>), Error> {
+    let full = operator.full_record(&summary.id).await?;
+    let detail = &full.record.detail;
+    let revised = full.history.iter().filter_map(|entry| Some(&entry.revision.as_ref()?.before));
     let mut bodies = BTreeMap::new();
     for stored in revised
         .chain([&detail.original])
@@ -102,7 +102,7 @@ async fn read(
             bodies.insert(stored.sha256.clone(), operator.text(&summary.id, stored).await?);
         }
     }
-    Ok((dossier, bodies))
+    Ok((full, bodies))
 }
 
 fn cells(summary: &Summary, entry: &HistoryEntry) -> [String; 17] {

@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result, bail};
 use nixie_core::dead_letter;
-use nixie_core::message::{queue_name, same_queue};
 use nixie_core::query::quote;
 use nixie_core::text::count;
+use nixie_core::wire::message::{queue_name, same_queue};
 use nixie_engine::operator::{ImportProgress, Operator};
 use serde_json::json;
 

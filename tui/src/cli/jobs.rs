@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use nixie_core::command::Control;
+use nixie_core::action::command::Control;
 use nixie_core::job::{JobState, JobSummary, Tally};
 use nixie_core::text::{count, printable, thousands};
 use nixie_core::time::short_duration;

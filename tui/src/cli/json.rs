@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use nixie_core::document::Change;
-use nixie_core::ledger::Call;
-use nixie_core::outcome::Outcome;
+use nixie_core::config::Outcome;
+use nixie_core::delivery::ledger::Call;
 use nixie_core::record::{FieldChange, Fields, HistoryEntry, HistoryKind, State, Summary};
-use nixie_engine::operator::Dossier;
+use nixie_document::Change;
+use nixie_engine::operator::FullRecord;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -62,10 +62,10 @@ pub struct Shown<'a> {
     history: Vec<Entry<'a>>,
 }
 
-impl<'a> From<&'a Dossier> for Shown<'a> {
-    fn from(dossier: &'a Dossier) -> Self {
-        let detail = &dossier.record.detail;
-        let attributes = dossier
+impl<'a> From<&'a FullRecord> for Shown<'a> {
+    fn from(full: &'a FullRecord) -> Self {
+        let detail = &full.record.detail;
+        let attributes = full
             .attributes
             .iter()
             .map(|(name, each)| (name.as_str(), json!({ "type": each.data_type, "value": each.display() })));
@@ -76,11 +76,11 @@ impl<'a> From<&'a Dossier> for Shown<'a> {
             })
         });
         Shown {
-            summary: (&dossier.record.summary).into(),
+            summary: (&full.record.summary).into(),
             attributes: attributes.collect(),
             steps_done: detail.progress.done.keys().map(String::as_str).collect(),
             dead_letter,
-            history: dossier.history.iter().map(Entry::from).collect(),
+            history: full.history.iter().map(Entry::from).collect(),
         }
     }
 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt};
-use nixie_core::group::{Group, Groups};
 use nixie_core::query::Query;
+use nixie_core::query::group::{Group, Groups};
 use nixie_core::record::Summary;
 use nixie_core::text::{printable, thousands};
 use nixie_core::time::{Time, short_duration};

@@ -22,12 +22,13 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::CommandFactory;
-use nixie_core::command::Action;
+use nixie_core::action::command::Action;
 use nixie_engine::operator;
 
 use self::args::{Cli, Command, ConfigCommand};
 use self::connect::{Need, connect};
 use self::output::{Out, tell};
+use crate::present::words;
 
 /// An error in how the command was written, as opposed to in what it did.
 #[derive(Debug)]
@@ -53,7 +54,7 @@ pub fn main() -> ExitCode {
         result
     });
     let Err(error) = result else { return ExitCode::SUCCESS };
-    // Whoever was reading, such as `head`, has what they wanted.
+    // Whoever was open, such as `head`, has what they wanted.
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
@@ -69,8 +70,9 @@ async fn run(cli: &Cli) -> Result<()> {
     let global = &cli.global;
     let only_prints = matches!(cli.command, Some(Command::List { .. } | Command::Export(_)));
     let mut out = Out::new(global.json, only_prints);
-    let reader = async || connect(global, Need::Stack).await.map(|connection| connection.session.operator);
-    let writer = async || connect(global, Need::Identity).await.map(|connection| connection.session.operator);
+    let used = std::sync::OnceLock::new();
+    let operator = async |need| connect(global, need).await.map(|it| used.get_or_init(|| it.session.operator).clone());
+    let (reader, writer) = (|| operator(Need::Stack), || operator(Need::Identity));
     let Some(command) = &cli.command else {
         output::require_terminal()?;
         return crate::terminal::run(connect(global, Need::Identity).await?.session).await;
@@ -115,5 +117,12 @@ async fn run(cli: &Cli) -> Result<()> {
         }
         Command::Man => out.exact(&args::man_page()?),
     }?;
-    out.flush()
+    out.flush()?;
+    match used.get().map_or(0, operator::Operator::unreadable) {
+        0 => {}
+        // An export is taken for the whole record.
+        some if matches!(command, Command::Export(_)) => anyhow::bail!(words::unreadable(some)),
+        some => tell(words::sentence(&words::unreadable(some))),
+    }
+    Ok(())
 }

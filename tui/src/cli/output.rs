@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use indicatif::{ProgressBar, ProgressStyle};
-use nixie_core::charset;
-use nixie_core::message::MAX_BYTES;
 use nixie_core::text::{is_unprintable, printable, thousands};
+use nixie_core::wire::message::MAX_BYTES;
+use nixie_document::charset;
 use serde::Serialize;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 

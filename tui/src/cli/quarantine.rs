@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result, bail};
 use futures::{StreamExt, TryStreamExt, stream};
-use nixie_core::message::queue_name;
 use nixie_core::text::count;
 use nixie_core::time::short_duration;
+use nixie_core::wire::message::queue_name;
 use nixie_engine::operator::Operator;
 use serde_json::json;
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use futures::TryStreamExt;
-use nixie_core::command::{Action, Target};
+use nixie_core::action::command::{Action, Target};
 use nixie_core::record::Refusal;
 use nixie_core::text::{count, printable, thousands};
 use nixie_engine::operator::{Operator, Preview};

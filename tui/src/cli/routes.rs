@@ -1,7 +1,7 @@
 //! `nixie routes`.
 
 use anyhow::Result;
-use nixie_core::health::Health;
+use nixie_core::delivery::health::Health;
 use nixie_core::time::{Time, short_duration};
 use nixie_engine::operator::{Operator, RouteStatus};
 use serde_json::json;

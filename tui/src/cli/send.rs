@@ -1,7 +1,7 @@
 //! `nixie send`.
 
 use anyhow::{Context, Result, bail};
-use nixie_core::message::ID_ATTRIBUTE;
+use nixie_core::wire::message::ID_ATTRIBUTE;
 use nixie_engine::operator::Operator;
 use serde_json::json;
 

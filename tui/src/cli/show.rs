@@ -1,12 +1,12 @@
 //! `nixie show` and `nixie log`.
 
 use anyhow::{Context, Result};
-use nixie_core::command::LogEntry;
-use nixie_core::document::{Change, Document, Format, changed_values};
-use nixie_core::message::queue_name;
+use nixie_core::action::command::LogEntry;
 use nixie_core::record::{FieldChange, HistoryEntry, Record, Revision};
 use nixie_core::text::{clip, count, one_line, thousands};
-use nixie_engine::operator::{Dossier, Operator};
+use nixie_core::wire::message::queue_name;
+use nixie_document::{Change, Document, Format, changed_values};
+use nixie_engine::operator::{FullRecord, Operator};
 use serde_json::json;
 
 use super::args::ShowArgs;
@@ -29,29 +29,28 @@ pub async fn run(operator: &Operator, args: &ShowArgs, out: &mut Out) -> Result<
         };
         return out.exact(operator.text(id, &stored).await?.as_bytes());
     }
-    let dossier = operator.dossier(id).await.with_context(named)?;
+    let full = operator.full_record(id).await.with_context(named)?;
     if args.response {
-        let reply = dossier
-            .reply()
-            .with_context(|| format!("no service has replied to {id}: {}", dossier.record.summary.reason))?;
+        let reply =
+            full.reply().with_context(|| format!("no service has replied to {id}: {}", full.record.summary.reason))?;
         if reply.cut {
             tell(format!("The reply was cut: these are its first {} bytes.", thousands(reply.body.0.len())));
         }
         return out.exact(&reply.body.0);
     }
     if out.json {
-        return out.object(&Shown::from(&dossier));
+        return out.object(&Shown::from(&full));
     }
-    for (label, value) in facts(&dossier).into_iter().filter(|(_, value)| !value.is_empty()) {
+    for (label, value) in facts(&full).into_iter().filter(|(_, value)| !value.is_empty()) {
         out.line(format!("{label:<12}{value}"))?;
     }
     out.line("")?;
     out.line("History")?;
-    dossier.history.iter().flat_map(history_lines).try_for_each(|line| out.line(format!("  {line}")))
+    full.history.iter().flat_map(history_lines).try_for_each(|line| out.line(format!("  {line}")))
 }
 
-fn facts(dossier: &Dossier) -> Vec<(&'static str, String)> {
-    let Record { summary, detail } = &dossier.record;
+fn facts(full: &FullRecord) -> Vec<(&'static str, String)> {
+    let Record { summary, detail } = &full.record;
     let text = |value: Option<&str>| value.unwrap_or_default().to_owned();
     let doubt = "A call may have reached the service. Check there, then use `nixie confirm`.";
     let mut facts = vec![
@@ -87,18 +86,18 @@ fn facts(dossier: &Dossier) -> Vec<(&'static str, String)> {
     }
     facts
         .extend(summary.fields.iter().map(|(name, _)| ("Field", format!("{name} = {}", summary.fields.display(name)))));
-    let attributes = dossier
+    let attributes = full
         .attributes
         .iter()
         .map(|(name, each)| format!("{name} ({}) = {}", each.data_type, clip(&each.display(), 200)));
     facts.extend(attributes.map(|attribute| ("Attribute", attribute)));
     facts.push(("Body", format!("{} (print it with --body)", count(detail.body.len, "byte"))));
-    let edits = dossier.original.iter().flat_map(|original| changed_values(original, &dossier.body));
+    let edits = full.original.iter().flat_map(|original| changed_values(original, &full.body));
     facts.extend(edits.map(|(old, new)| ("Edited", value_change(&old, &new))));
-    if let Some(malformed) = malformation(&dossier.body) {
+    if let Some(malformed) = malformation(&full.body) {
         facts.push(("Malformed", malformed));
     }
-    if let Some(reply) = dossier.reply() {
+    if let Some(reply) = full.reply() {
         let cut = if reply.cut { ", cut short" } else { "" };
         facts.push((
             "Reply",

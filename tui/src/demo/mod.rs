@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use nixie_core::content::Bytes;
-use nixie_core::reply::{Reply, Response};
-use nixie_core::request::Request;
-use nixie_engine::memory::MemoryStack;
+use nixie_core::destination::http::reply::{Reply, Response};
+use nixie_core::destination::http::request::Request;
+use nixie_core::wire::content::Bytes;
 use nixie_engine::operator::Operator;
-use nixie_engine::poller;
 use nixie_engine::ports::{Clock, Http, NoReply, SystemClock};
+use nixie_memory::MemoryStack;
+use nixie_memory::poller;
 use nixie_sample::{Partner, story};
 use tokio::task::JoinSet;
 use tokio::time::Instant;

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nixie_core::action::Difference;
 use nixie_core::job::Tally;
-use nixie_core::message::queue_name;
 use nixie_core::record::Refusal;
 use nixie_core::text::{clip, count, thousands};
+use nixie_core::wire::message::queue_name;
 use nixie_engine::operator::Preview;
 
 /// A preview reads each record, so a large job is judged by its start. Its canaries guard the rest.

@@ -22,9 +22,8 @@ use tokio::time::{Instant, MissedTickBehavior};
 pub use self::screen::Screen;
 use self::signals::Signals;
 pub use self::worker::Worker;
-use crate::app::{App, Effect, Event, Setup};
+use crate::app::{App, Effect, Event, Setup, draw};
 use crate::session::Session;
-use crate::view;
 
 /// News from the stack is drawn at most this often. A key is drawn at once.
 const FRAME: Duration = Duration::from_millis(30);
@@ -75,7 +74,7 @@ pub async fn run(session: Session) -> anyhow::Result<()> {
                 Some(Event::Terminal(event.context("the terminal has closed")??))
             }
             () = sleep_until(next_frame), if app.needs_drawing() => {
-                display.draw(|frame| view::draw(frame, &mut app))?;
+                display.draw(|frame| draw(frame, &mut app))?;
                 next_frame = Instant::now() + FRAME;
                 None
             }

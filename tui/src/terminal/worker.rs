@@ -4,16 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{FutureExt, StreamExt, TryStreamExt};
-use nixie_core::command::{Action, Pace};
+use nixie_core::action::command::{Action, Pace};
 use nixie_core::config::Config;
 use nixie_core::time::MINUTE;
 use nixie_engine::fault::Fault;
 use nixie_engine::operator::{Feed, Operator, Result};
-use nixie_engine::stage::StageName;
+use nixie_engine::runtime::stage::StageName;
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 
-use crate::app::{Deed, Event, Reading, Report, Request, Topic};
+use crate::app::{Event, OpenRecord, Operation, Report, Request, Topic};
 
 /// A held arrow key passes over records faster than this, and so reads none of them.
 const DWELL: Duration = Duration::from_millis(40);
@@ -95,23 +95,23 @@ async fn answer(operator: &Operator, request: Request, events: &mpsc::Sender<Eve
     let event = match request {
         Request::StopSearch => return None,
         Request::Poll(topic, config) => Event::Polled(topic, poll(operator, topic, &config).await),
-        Request::Open { ticket, id, config } => {
-            Event::Opened(ticket, operator.dossier(&id).await.map(|dossier| Box::new(Reading::new(dossier, &config))))
+        Request::Open { number, id, config } => {
+            Event::Opened(number, operator.full_record(&id).await.map(|full| Box::new(OpenRecord::new(full, &config))))
         }
-        Request::Preview { ticket, config, targets, action } => {
-            Event::Previewed(ticket, operator.preview(config, targets, action, PREVIEW_REASON).try_collect().await)
+        Request::Preview { number, config, targets, action } => {
+            Event::Previewed(number, operator.preview(config, targets, action, PREVIEW_REASON).try_collect().await)
         }
-        Request::Search(ticket, query) => {
+        Request::Search(number, query) => {
             let mut search = operator.search(&query);
             while let Some(found) = search.next().await {
-                events.send(Event::Searched(ticket, Some(found))).await.ok()?;
+                events.send(Event::Searched(number, Some(found))).await.ok()?;
             }
-            Event::Searched(ticket, None)
+            Event::Searched(number, None)
         }
-        Request::Perform { deed, reason } => {
-            let result = perform(operator, &deed, &reason).await;
-            events.send(Event::Performed(deed.clone(), result)).await.ok()?;
-            let Deed::OnRecord(target, action) = deed else { return None };
+        Request::Perform { operation, reason } => {
+            let result = perform(operator, &operation, &reason).await;
+            events.send(Event::Performed(operation.clone(), result)).await.ok()?;
+            let Operation::OnRecord(target, action) = operation else { return None };
             // The feed would bring this too, but up to a second later.
             let record = match action {
                 Action::Resend(_) => tokio::time::timeout(MINUTE, operator.outcome(&target.id)).await.ok()?,
@@ -131,21 +131,22 @@ async fn poll(operator: &Operator, topic: Topic, config: &Arc<Config>) -> Result
         Topic::SendQueue => {
             Report::SendQueue(operator.own_queue(StageName::Send).await.map(|it| it.visible + it.hidden)?)
         }
+        Topic::Unreadable => Report::Unreadable(operator.unreadable()),
         Topic::Jobs => Report::Jobs(operator.jobs().await?),
         Topic::Quarantine => Report::Quarantine(operator.quarantine_keys(None).await?),
     })
 }
 
-async fn perform(operator: &Operator, deed: &Deed, reason: &str) -> Result<()> {
-    match deed {
-        Deed::OnRecord(target, action) => operator.act(target.clone(), action.clone(), reason).await,
-        Deed::StartJob { targets, action, description } => {
+async fn perform(operator: &Operator, operation: &Operation, reason: &str) -> Result<()> {
+    match operation {
+        Operation::OnRecord(target, action) => operator.act(target.clone(), action.clone(), reason).await,
+        Operation::StartJob { targets, action, description } => {
             operator.start_job(targets, action.clone(), description, Pace::default(), reason).await.map(drop)
         }
-        Deed::ControlJob(job, control) => operator.control_job(job, *control, reason).await,
-        Deed::PauseRoute(route) => operator.pause_route(route, reason).await,
-        Deed::ResumeRoute(route) => operator.resume_route(route, reason).await,
-        Deed::BringBack(keys) => {
+        Operation::ControlJob(job, control) => operator.control_job(job, *control, reason).await,
+        Operation::PauseRoute(route) => operator.pause_route(route, reason).await,
+        Operation::ResumeRoute(route) => operator.resume_route(route, reason).await,
+        Operation::BringBack(keys) => {
             // One that is refused must not hold back the rest.
             let restores: Vec<_> = keys.iter().map(|key| operator.restore_quarantined(key, reason)).collect();
             let results: Vec<_> = futures::stream::iter(restores).buffer_unordered(16).collect().await;

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use nixie_core::request::Connection;
+use nixie_core::destination::http::request::Connection;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{WebPkiServerVerifier, verify_server_name};
 use rustls::pki_types::pem::PemObject;

@@ -2,8 +2,8 @@
 
 use super::repair::field_changes;
 use crate::config::Field;
-use crate::document::{self, Change};
 use crate::record::FieldChange;
+use nixie_document::Change;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Difference {
@@ -17,8 +17,8 @@ impl Difference {
     pub fn between(original: &str, sent: &str, fields: &[Field]) -> Option<Difference> {
         (original != sent).then(|| Difference {
             fields: field_changes(original, sent, fields),
-            diff: document::diff(original, sent),
-            values: document::changed_values(original, sent),
+            diff: nixie_document::diff(original, sent),
+            values: nixie_document::changed_values(original, sent),
         })
     }
 }

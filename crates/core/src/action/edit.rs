@@ -1,11 +1,11 @@
 //! The body that an edit makes.
 
 use super::repair::{self, Repaired};
-use crate::command::Resend;
+use crate::action::command::Resend;
 use crate::config::Policy;
 use crate::dead_letter::{self, Origin};
-use crate::message::{Attributes, MAX_BYTES};
 use crate::record::{Fields, Refusal};
+use crate::wire::message::{Attributes, MAX_BYTES};
 
 /// A record's texts. The last two are needed only for a dead letter.
 #[derive(Clone, Copy, Debug)]

@@ -2,6 +2,7 @@
 //!
 //! [`admit`] comes first, and says which [`Facts`] are worth reading. [`decide`] then has the last word.
 
+pub mod command;
 mod difference;
 mod edit;
 mod policy;
@@ -12,22 +13,24 @@ mod tests;
 pub use self::difference::Difference;
 pub use self::edit::{Texts, edit};
 pub use self::policy::{policy, with_source_named};
-use crate::command::{Action, MAX_REASON_BYTES, Resend};
+use crate::action::command::{Action, MAX_REASON_BYTES, Resend};
 use crate::config::Config;
-use crate::content::Stored;
-use crate::document;
-use crate::ledger::Progress;
-use crate::message::TYPE_ATTRIBUTE;
+use crate::delivery::attempt::no_route;
+use crate::delivery::ledger::Progress;
 use crate::record::{Act, Editing, Event, HistoryEntry, Record, Refusal, Resending, Revision, transition};
 use crate::time::Time;
+use crate::wire::content::Stored;
 
 #[derive(Clone, Copy)]
-pub struct Order<'a> {
+pub struct Asked<'a> {
     pub action: &'a Action,
     pub act: &'a Act,
     /// The version that the person was looking at.
     pub seen: u32,
 }
+
+/// A record that is still `resending` after this gets another ticket. The ledger makes a spare one harmless.
+pub const TICKET_PATIENCE: std::time::Duration = crate::time::MINUTE.saturating_mul(10);
 
 /// Where a dead letter stands among the others of its FIFO group.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -43,8 +46,6 @@ pub enum Standing {
 #[derive(Default)]
 pub struct Facts<'a> {
     pub now: Time,
-    /// When the sweep should check that a resend got under way.
-    pub due: Time,
     /// There for an edit.
     pub texts: Option<Texts<'a>>,
     /// Why the queue that [`admit`] named cannot be sent to.
@@ -62,19 +63,22 @@ pub struct Decision {
 
 /// Refuses what the record alone rules out, so that nobody corrects an edit only to hear that it was moot. For the
 /// resend of a dead letter, it gives the queue.
-pub fn admit(record: &Record, config: &Config, order: Order) -> Result<Option<String>, Refusal> {
+pub fn admit(record: &Record, config: &Config, asked: Asked) -> Result<Option<String>, Refusal> {
     let summary = &record.summary;
     // A note is true whatever has happened to the record since.
-    if !summary.is_unchanged_since(order.seen) && *order.action != Action::Note {
+    if !summary.is_unchanged_since(asked.seen) && *asked.action != Action::Note {
         return Err(Refusal::Changed { state: summary.state, version: summary.version });
     }
-    let (Action::Resend(options) | Action::Edit(options)) = order.action else { return Ok(None) };
+    let (Action::Resend(options) | Action::Edit(options)) = asked.action else { return Ok(None) };
     let bare = Editing { revision: None, may_duplicate: options.may_duplicate };
-    transition(record, Event::Edit(order.act.clone(), Box::new(bare)), order.act.at)?;
-    match (&record.detail.origin, order.action) {
+    transition(record, Event::Edit(asked.act.clone(), Box::new(bare)), asked.act.at)?;
+    match (&record.detail.origin, asked.action) {
         (Some(origin), Action::Resend(_)) => {
             let source = config.last_source_for(&origin.queue_arn);
-            origin.destination(options.to.as_deref(), source).map(Some)
+            origin.destination(options.to.as_deref(), source).map(Some).ok_or_else(|| match origin.kind.obstacle() {
+                Some(why) => Refusal::Invalid(why.into()),
+                None => Refusal::NoQueue { meant_for: origin.other_target.clone() },
+            })
         }
         _ if options.to.is_some() => {
             Err(Refusal::Invalid("only the resend of a dead letter goes to a queue; leave out --to".into()))
@@ -83,24 +87,24 @@ pub fn admit(record: &Record, config: &Config, order: Order) -> Result<Option<St
     }
 }
 
-pub fn decide(record: &Record, config: &Config, order: Order, facts: Facts) -> Result<Decision, Refusal> {
-    let destination = admit(record, config, order)?;
+pub fn decide(record: &Record, config: &Config, asked: Asked, facts: Facts) -> Result<Decision, Refusal> {
+    let destination = admit(record, config, asked)?;
     let misfit = record.detail.origin.as_ref().zip(destination.as_ref()).and_then(|(it, to)| it.objection_to(to));
     if let Some(problem) = facts.queue_problem.or(misfit) {
         return Err(Refusal::Queue(problem));
     }
-    let (act, policy) = (order.act.clone(), policy(config, &record.summary));
+    let (act, policy) = (asked.act.clone(), policy(config, &record.summary));
     let (mut revision, mut body) = (None, None);
-    if let Some((options, texts)) = order.action.edit().zip(facts.texts) {
+    if let Some((options, texts)) = asked.action.edit().zip(facts.texts) {
         let repaired = edit(options, texts, policy, record.detail.origin.as_ref())?;
         if repaired.body != texts.body {
             let (before, after) = (record.detail.body.clone(), Stored::beside(&record.folder(), &repaired.body));
-            let diff = document::diff(texts.body, &repaired.body);
+            let diff = nixie_document::diff(texts.body, &repaired.body);
             revision = Some((Revision { before, after, fields: repaired.changes, diff }, repaired.fields));
             body = Some(repaired.body);
         }
     }
-    let event = match order.action {
+    let event = match asked.action {
         Action::Archive => Event::Archive(act),
         Action::Restore => Event::Restore(act),
         Action::Note => Event::Note(act),
@@ -114,16 +118,16 @@ pub fn decide(record: &Record, config: &Config, order: Order, facts: Facts) -> R
                 out_of_order: facts.standing != Standing::First,
                 progress: if destination.is_some() { Progress::default() } else { start(record, config, resend)? },
                 destination,
-                due: facts.due,
+                due: facts.now + TICKET_PATIENCE,
             };
             Event::Resend(act, Box::new(resending))
         }
     };
     let (next, entry) = transition(record, event, facts.now)?;
-    if policy.require_reason && order.act.reason.trim().is_empty() {
+    if policy.require_reason && asked.act.reason.trim().is_empty() {
         return Err(Refusal::ReasonRequired);
     }
-    if order.act.reason.len() > MAX_REASON_BYTES {
+    if asked.act.reason.len() > MAX_REASON_BYTES {
         return Err(Refusal::Invalid(format!("a reason or note is at most {MAX_REASON_BYTES} bytes; shorten it")));
     }
     Ok(Decision { next: with_source_named(&next, config).unwrap_or(next), entry, body })
@@ -146,12 +150,5 @@ fn start(record: &Record, config: &Config, resend: &Resend) -> Result<Progress, 
             "step {step} succeeded, but its route no longer has it, so it could be repeated; put it back in the config, or resend with --may-duplicate"
         ))),
         (progress, _) => Ok(progress),
-    }
-}
-
-pub fn no_route(message_type: &str) -> String {
-    match message_type {
-        "" => format!("No route takes it: the message has no {TYPE_ATTRIBUTE} attribute"),
-        _ => format!("No route takes the message type {message_type}"),
     }
 }

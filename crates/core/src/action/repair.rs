@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
-use crate::command::{NewValue, Place, Setting};
+use crate::action::command::{NewValue, Place, Setting};
 use crate::config::{EditPolicy, Field, Policy};
-use crate::document::{Document, Edit, Path, ValueKind};
-use crate::message::check_body;
 use crate::record::{FieldChange, Fields};
 use crate::text::{clip, suggestion};
+use crate::wire::message::check_body;
+use nixie_document::{Document, Edit, Path, ValueKind};
 
 const MAX_SETTINGS: usize = 100;
 const MAX_SHOWN_BYTES: usize = 200;

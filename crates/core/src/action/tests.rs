@@ -1,7 +1,7 @@
 use super::*;
-use crate::command::{Place, Setting};
-use crate::message::Attributes;
+use crate::action::command::{Place, Setting};
 use crate::record::{Detail, HistoryKind, State, Summary};
+use crate::wire::message::Attributes;
 
 const ORIGINAL: &str = "<a n='1' grade='SEVERE'/>";
 const EDITED: &str = "<a n='1' grade='MILD'/>";
@@ -13,7 +13,7 @@ fn failed() -> Record {
 
 fn decided(record: &Record, action: &Action, seen: u32, facts: Facts) -> Result<Decision, Refusal> {
     let config = Config::parse("[routes.r]\ntypes = ['T']\nurl = 'http://x/'").unwrap();
-    decide(record, &config, Order { action, act: &Act { reason: "why".into(), ..Act::default() }, seen }, facts)
+    decide(record, &config, Asked { action, act: &Act { reason: "why".into(), ..Act::default() }, seen }, facts)
 }
 
 fn texts<'a>(original: &'a str, body: &'a str, attributes: &'a Attributes) -> Facts<'a> {

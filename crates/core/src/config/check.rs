@@ -6,11 +6,11 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 use super::place::{Finding, Place};
-use super::{Auth, Config, EditPolicy, Field, FieldType, Route, Rule, Source, Step};
-use crate::message::{QueueName, same_queue};
+use super::{Auth, Config, EditPolicy, Field, FieldType, Limits, Retries, Route, Rule, Source, Step};
 use crate::text::suggestion;
 use crate::time::{DAY, HOUR, MINUTE};
-use crate::{query, template};
+use crate::wire::message::{QueueName, same_queue};
+use nixie_document::template;
 
 const MAX_STEPS: usize = 20;
 const MAX_KEPT_VALUES: usize = 16;
@@ -59,6 +59,7 @@ pub fn findings(config: &Config) -> Vec<Finding> {
             place.at("queue").report(format!("source `{other}` already describes this queue; keep one of them"));
         }
         check_fields(&mut place, &source.fields, source.edit);
+        check_pace(&mut place, source.retries, source.limits);
     }
     findings
 }
@@ -104,8 +105,11 @@ fn check_route(place: &mut Place, route: &Route) {
 
     let lifetime_applies = route.idempotent || route.key_lifetime.is_none();
     place.require(lifetime_applies, "key_lifetime", "`key_lifetime` needs `idempotent = true`; add that, or remove it");
+    check_pace(place, route.retries, route.limits);
+}
 
-    let (retries, second) = (route.retries, Duration::from_secs(1));
+fn check_pace(place: &mut Place, retries: Retries, limits: Limits) {
+    let second = Duration::from_secs(1);
     let mut at_retries = place.at("retries");
     at_retries.require(retries.immediate <= 10, "immediate", "`immediate` is at most 10");
     for (key, length, longest, spelled) in [
@@ -118,9 +122,9 @@ fn check_route(place: &mut Place, route: &Route) {
         at_retries.require((second..=longest).contains(&length), key, format!("`{key}` must be from 1s to {spelled}"));
     }
     let mut at_limits = place.at("limits");
-    let concurrency_fits = route.limits.concurrency.is_none_or(|limit| (1..=200).contains(&limit));
+    let concurrency_fits = limits.concurrency.is_none_or(|limit| (1..=200).contains(&limit));
     at_limits.require(concurrency_fits, "concurrency", "`concurrency` must be from 1 to 200");
-    let rate_fits = route.limits.rate.is_none_or(|rate| (0.001..=200.0).contains(&rate));
+    let rate_fits = limits.rate.is_none_or(|rate| (0.001..=200.0).contains(&rate));
     at_limits.require(rate_fits, "rate", "`rate` must be from 0.001 to 200 calls a second");
 }
 
@@ -253,7 +257,7 @@ fn check_fields(owner: &mut Place, fields: &[Field], edit: EditPolicy) {
         let name = field.name.to_lowercase();
         check_name(&mut place.at("name"), &field.name);
         place.require(
-            !query::KEYS.contains(&&*name),
+            !super::QUERY_KEYS.contains(&&*name),
             "name",
             format!("`{name}:` is part of the query language; rename it"),
         );

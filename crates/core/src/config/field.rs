@@ -3,8 +3,14 @@
 use serde::Deserialize;
 
 use super::values;
-use crate::document::{Path, ValueKind};
 use crate::text::clip;
+use nixie_document::{Path, ValueKind};
+
+/// The query language's own keys. A field's name is a key too, so it cannot be one of these.
+pub const QUERY_KEYS: [&str; 13] = [
+    "type", "status", "state", "since", "until", "id", "route", "source", "reason", "cause", "actor", "doubtful",
+    "body",
+];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -4,6 +4,7 @@ mod changes;
 mod check;
 mod error;
 mod field;
+mod newer;
 mod place;
 mod review;
 mod route;
@@ -20,11 +21,12 @@ use serde::Deserialize;
 pub use self::changes::changes;
 pub use self::check::template_start;
 pub use self::error::{ConfigError, Problem};
-pub use self::field::{EditPolicy, Field, FieldType, Policy};
-pub use self::route::{Auth, Condition, Limits, Retries, Route, Step};
-pub use self::rule::Rule;
-use crate::document::Path;
-use crate::message::{queue_name, same_queue};
+pub use self::field::{EditPolicy, Field, FieldType, Policy, QUERY_KEYS};
+pub use self::newer::unknown_to_format_1;
+pub use self::route::{Auth, Condition, Limits, QUEUE_ROUTE, Retries, Route, Step};
+pub use self::rule::{Outcome, Rule, parse_status};
+use crate::wire::message::{queue_name, same_queue};
+use nixie_document::Path;
 
 /// The config is stored in one table item, beside its history entry.
 pub const MAX_BYTES: usize = 256 * 1024;
@@ -63,6 +65,10 @@ pub struct Source {
     #[serde(rename = "type")]
     pub message_type: Option<Lookup>,
     pub reason: Option<Lookup>,
+    #[serde(default)]
+    pub retries: Retries,
+    #[serde(default)]
+    pub limits: Limits,
     #[serde(default)]
     pub edit: EditPolicy,
     #[serde(default)]

@@ -6,7 +6,7 @@ use url::{Host, Url};
 use super::place::{Finding, Place};
 use super::{Auth, Config, Route, Step, template_start};
 use crate::text::suggestion;
-use crate::{charset, template};
+use nixie_document::{charset, template};
 
 /// What the templates of a step can use. A route's `template` has the members of the message instead.
 const VARIABLES: [&str; 5] = ["id", "type", "fields", "steps", "message"];

@@ -5,15 +5,21 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::{EditPolicy, Field, Policy, Rule, values};
-use crate::document::Path;
+use super::{EditPolicy, Field, Policy, Rule, Source, values};
 use crate::time::{DAY, MINUTE};
+use crate::wire::message::queue_name;
+use nixie_document::Path;
 
 /// The name of the only step of a route that gives a `url`.
 const ONLY_STEP: &str = "send";
+/// Starts the name of a route to a queue. No name in a config can have a colon.
+pub const QUEUE_ROUTE: &str = "queue:";
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(10);
+/// For this long, a FIFO queue ignores a second message with the same deduplication id.
+const DEDUPLICATION_WINDOW: Duration = MINUTE.saturating_mul(5);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Route {
     #[serde(skip)]
@@ -59,7 +65,7 @@ pub struct Route {
     pub(super) rules: Vec<Rule>,
 }
 
-/// One HTTP call. Its URL, headers and body are templates over `id`, `fields`, `message` and earlier `steps`.
+/// One call. Its URL, headers and body are templates over `id`, `fields`, `message` and earlier `steps`.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Step {
@@ -86,6 +92,9 @@ pub struct Step {
     #[serde(default)]
     pub keep: IndexMap<String, Path>,
     pub when: Option<Condition>,
+    /// The queue that the step sends to, in place of a URL.
+    #[serde(skip)]
+    pub queue: Option<String>,
 }
 
 /// Holds when a kept value is there, and is or is not a given text.
@@ -150,7 +159,7 @@ pub struct Retries {
     pub give_up_after: Duration,
 }
 
-/// Both hold across all instances of the send function.
+/// Both hold across all instances of a function.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Limits {
@@ -173,6 +182,22 @@ impl Default for Retries {
 }
 
 impl Route {
+    /// The route by which dead letters go back to `queue`.
+    pub fn to_queue(queue: &str, source: Option<&Source>) -> Route {
+        let name = queue_name(queue);
+        let step =
+            Step { name: ONLY_STEP.into(), queue: Some(queue.into()), timeout: Some(QUEUE_TIMEOUT), ..Step::default() };
+        Route {
+            name: format!("{QUEUE_ROUTE}{name}"),
+            idempotent: name.ends_with(".fifo"),
+            key_lifetime: Some(DEDUPLICATION_WINDOW - QUEUE_TIMEOUT),
+            retries: source.map(|source| source.retries).unwrap_or_default(),
+            limits: source.map(|source| source.limits).unwrap_or_default(),
+            steps: vec![step],
+            ..Route::default()
+        }
+    }
+
     pub fn policy(&self) -> Policy<'_> {
         Policy { edit: self.edit, require_reason: self.require_reason, fields: &self.fields }
     }

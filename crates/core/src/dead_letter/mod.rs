@@ -8,11 +8,10 @@ use serde::{Deserialize, Serialize};
 
 pub use self::pointer::check_editable;
 use crate::config::{Lookup, Source};
-use crate::content::Stored;
-use crate::document::{self, Document, Edit, Path, ValueKind};
-use crate::format::is_default;
-use crate::message::{Attributes, Message, Received, TYPE_ATTRIBUTE, queue_name, same_queue};
-use crate::record::Refusal;
+use crate::wire::content::Stored;
+use crate::wire::format::is_default;
+use crate::wire::message::{Attributes, Message, Received, TYPE_ATTRIBUTE, queue_name, same_queue};
+use nixie_document::{Document, Edit, Path, ValueKind};
 
 const LAMBDA_ATTRIBUTES: [&str; 3] = ["RequestID", "ErrorCode", "ErrorMessage"];
 const EVENTBRIDGE_ATTRIBUTES: [&str; 6] =
@@ -224,13 +223,10 @@ fn request_payload(body: &str) -> Option<Range<usize>> {
 
 impl Origin {
     /// What a person said comes before what AWS said, and nothing is guessed.
-    pub fn destination(&self, asked: Option<&str>, source: Option<&Source>) -> Result<String, Refusal> {
-        if let Some(why) = self.kind.obstacle() {
-            return Err(Refusal::Invalid(why.into()));
-        }
+    pub fn destination(&self, asked: Option<&str>, source: Option<&Source>) -> Option<String> {
         let configured = source.and_then(|source| source.return_to.as_deref());
         let known = asked.or(self.return_to.as_deref()).or(configured).or(self.source_arn.as_deref());
-        known.map(str::to_owned).ok_or_else(|| Refusal::NoQueue { meant_for: self.other_target.clone() })
+        known.filter(|_| self.kind.obstacle().is_none()).map(str::to_owned)
     }
 
     /// Why `queue` is no place for it.
@@ -287,7 +283,7 @@ impl Origin {
 
 fn in_sns_envelope(envelope: &str, payload: &str) -> Result<String, String> {
     let path: Path = SNS_PAYLOAD.parse().map_err(|error| format!("{error}"))?;
-    document::apply(envelope, &[Edit { kind: ValueKind::Text, ..Edit::new(path, payload) }])
+    nixie_document::apply(envelope, &[Edit { kind: ValueKind::Text, ..Edit::new(path, payload) }])
         .map_err(|error| format!("the payload does not fit its SNS envelope: {error}"))
 }
 
@@ -323,7 +319,8 @@ mod tests {
                 "requestPayload": {"total": 1.50}, "responsePayload":{"errorType":"KeyError","errorMessage":"vat"}}"#,
         ));
         assert_eq!((letter.payload.unwrap(), letter.reason), (r#"{"total": 1.50}"#.into(), "KeyError: vat".into()));
-        assert!(letter.origin.destination(None, None).unwrap_err().to_string().contains("function:bill"));
+        assert_eq!(letter.origin.destination(None, None), None);
+        assert!(letter.origin.other_target.as_ref().unwrap().contains("function:bill"));
         assert_eq!(letter.origin.destination(Some("bills"), None).unwrap(), "bills");
     }
 
@@ -389,7 +386,7 @@ mod tests {
         ] {
             let origin = opened(message.clone()).origin;
             assert_eq!(origin.kind, kind);
-            assert!(origin.destination(Some("orders"), None).unwrap_err().to_string().contains(words));
+            assert!(origin.destination(Some("orders"), None).is_none() && kind.obstacle().unwrap().contains(words));
             let from_format_1 = Origin { kind: Kind::Plain, ..origin };
             assert!(from_format_1.message(&message.body, "", message.attributes).unwrap_err().contains(words));
         }

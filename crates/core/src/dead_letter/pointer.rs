@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::message::Attributes;
+use crate::wire::message::Attributes;
 
 const CLASSES: [&str; 2] =
     ["software.amazon.payloadoffloading.PayloadS3Pointer", "com.amazon.sqs.javamessaging.MessageS3Pointer"];
@@ -49,7 +49,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::message::Message;
+    use crate::wire::message::Message;
 
     #[test]
     fn a_pointer_is_known_in_any_shape_or_layer() {

@@ -1,5 +1,6 @@
 //! The query language: terms that must all hold. [`parse`] reads it, and this file evaluates it.
 
+pub mod group;
 mod needles;
 mod parse;
 #[cfg(test)]
@@ -14,12 +15,6 @@ use self::needles::{Choices, Needles};
 pub use self::parse::{QueryError, quote};
 use crate::record::{State, Summary};
 use crate::time::Time;
-
-/// The keys that are not field names.
-pub const KEYS: [&str; 13] = [
-    "type", "status", "state", "since", "until", "id", "route", "source", "reason", "cause", "actor", "doubtful",
-    "body",
-];
 
 #[derive(Clone, Debug, Default)]
 pub struct Query {

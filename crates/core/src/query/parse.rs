@@ -3,9 +3,9 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
-use super::{Choices, KEYS, Needles, Query, Term, Test};
+use super::{Choices, Needles, Query, Term, Test};
+use crate::config::{QUERY_KEYS, parse_status};
 use crate::record::State;
-use crate::reply::parse_status;
 use crate::text::suggestion;
 use crate::time::{DAY, Time, parse_duration};
 
@@ -143,7 +143,7 @@ fn test(key: Option<Value>, values: &[Value], fields: &[&str], now: Time) -> Res
             Test::Field(name.into(), Choices::new(texts()))
         }
         name => {
-            let hint = suggestion(name, &[&KEYS[..], fields].concat());
+            let hint = suggestion(name, &[&QUERY_KEYS[..], fields].concat());
             return key.read(|_| Err(format!("unknown key `{name}` (put text with a colon in quotes); {hint}")));
         }
     })

@@ -6,9 +6,9 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::config::Field;
-use crate::document::Document;
-use crate::label::Label;
+use crate::record::label::Label;
 use crate::text::{clip, printable};
+use nixie_document::Document;
 
 const BETWEEN_FIELDS: char = '\x1e';
 const BETWEEN_VALUES: char = '\x1f';

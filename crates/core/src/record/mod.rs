@@ -1,8 +1,10 @@
 //! A failed message on the record, and its life from capture to resolution.
 
+pub mod cause;
 mod fields;
 mod history;
 mod id;
+pub mod label;
 mod refusal;
 #[cfg(test)]
 mod tests;
@@ -14,17 +16,19 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub use self::fields::Fields;
-pub use self::history::{Act, FieldChange, HistoryEntry, HistoryKind, Revision};
+pub use self::history::{FieldChange, HistoryEntry, HistoryKind, Revision};
 pub use self::id::Id;
 pub use self::refusal::Refusal;
 pub use self::transition::{Editing, Event, Resending, transition};
-use crate::content::Stored;
+use crate::config::{Config, Route};
 use crate::dead_letter::Origin;
-use crate::format::is_default;
-use crate::label::Label;
-use crate::ledger::Progress;
+use crate::delivery::ledger::Progress;
+use crate::record::label::Label;
 use crate::text::digest;
 use crate::time::Time;
+pub use crate::wire::Act;
+use crate::wire::content::Stored;
+use crate::wire::format::is_default;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -112,7 +116,7 @@ pub struct Summary {
     pub actors: Option<Label>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub fifo: Option<Box<FifoPlace>>,
-    /// Why its queue did not take it back. `reason` stays what its consumer failed on.
+    /// Why it is not back on its queue. `reason` stays what its consumer failed on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub not_returned: Option<Label>,
     /// How many of its latest versions only added a note.
@@ -265,6 +269,18 @@ impl Record {
         self.detail.body != *payload.unwrap_or(&self.detail.original)
     }
 
+    /// The route that its latest resend takes, if it is a dead letter.
+    pub fn return_route(&self, config: &Config) -> Option<Route> {
+        let source = config.last_source_for(&self.detail.origin.as_ref()?.queue_arn);
+        Some(Route::to_queue(self.detail.destination.as_ref()?, source))
+    }
+
+    /// The name of the route that it waits for when it is parked.
+    pub fn route_name(&self) -> String {
+        let to_queue = self.detail.destination.as_ref().map(|queue| Route::to_queue(queue, None).name);
+        to_queue.unwrap_or_else(|| self.summary.place().into())
+    }
+
     /// The S3 folder for its large bodies.
     pub fn folder(&self) -> String {
         body_folder(self.id(), &self.detail.fingerprint)
@@ -273,5 +289,5 @@ impl Record {
 
 /// A conflicting message keeps the folder that it had under the producer's id, since it may have been written to already.
 pub fn body_folder(id: &str, fingerprint: &str) -> String {
-    format!("bodies/{}", digest(&[crate::mark::own_id(id, fingerprint), fingerprint]))
+    format!("bodies/{}", digest(&[crate::delivery::mark::own_id(id, fingerprint), fingerprint]))
 }

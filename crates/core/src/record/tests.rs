@@ -1,6 +1,6 @@
 use super::*;
-use crate::ledger::{Calls, Ending, Pin, Verdict};
-use crate::mark::Mark;
+use crate::delivery::ledger::{Calls, Ending, Pin, Verdict};
+use crate::delivery::mark::Mark;
 
 fn mark(generation: u32, verdict: Verdict) -> Mark {
     let pin = Pin { route: "r".into(), idempotent: false, steps: vec!["one".into()] };

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use super::{Act, Fields, HistoryEntry, HistoryKind, Record, Refusal, Revision, State};
-use crate::cause::cause_of;
-use crate::ledger::{Calls, Progress, Verdict};
-use crate::mark::Mark;
-use crate::message::queue_name;
-use crate::outcome::MAX_REASON_BYTES;
+use super::{Act, Detail, Fields, HistoryEntry, HistoryKind, Record, Refusal, Revision, State};
+use crate::delivery::ledger::{Calls, Progress, Verdict};
+use crate::delivery::mark::Mark;
+use crate::destination::MAX_REASON_BYTES;
+use crate::record::cause::cause_of;
 use crate::text::one_line;
 use crate::time::Time;
+use crate::wire::message::queue_name;
 
 const MAX_ACTORS_BYTES: usize = 1024;
 
@@ -35,12 +35,6 @@ pub enum Event<'a> {
         due: Time,
     },
     GiveUp,
-    Returned {
-        message_id: String,
-    },
-    NotReturned {
-        why: String,
-    },
 }
 
 #[derive(Clone, Debug, Default)]
@@ -144,25 +138,9 @@ fn apply(record: &mut Record, entry: &mut HistoryEntry, event: Event) -> Result<
         }
         Event::GiveUp => {
             require(state == State::Waiting)?;
-            entry.detail = format!("Gave up retrying: {}", record.summary.reason);
+            entry.detail = format!("Gave up retrying: {}", record.summary.latest_failure());
             fail(record, for_a_person(record), &entry.detail, record.summary.status, entry.at);
             Ok(HistoryKind::GaveUp)
-        }
-        Event::Returned { message_id } => {
-            require(state == State::Resending)?;
-            let queue = queue_name(record.detail.destination.as_deref().unwrap_or_default());
-            entry.detail = format!("Put on {queue} as message {message_id}");
-            record.summary.state = State::Returned;
-            record.summary.attempts += 1;
-            Ok(HistoryKind::Returned)
-        }
-        Event::NotReturned { why } => {
-            require(state == State::Resending)?;
-            entry.detail = format!("Not returned: {why}");
-            record.summary.not_returned = Some(one_line(&entry.detail, MAX_REASON_BYTES).as_str().into());
-            record.summary.state = State::Failed;
-            record.summary.attempts += 1;
-            Ok(HistoryKind::NotReturned)
         }
     }
 }
@@ -185,8 +163,9 @@ fn marked(
     }
 
     let Record { summary, detail } = record;
+    let is_return = detail.origin.is_some();
     summary.attempts += 1;
-    summary.route = mark.route.as_deref().map(Into::into);
+    summary.route = mark.route.as_deref().filter(|_| !is_return).map(Into::into);
     // A late success can have added steps while this attempt was under way.
     let earlier = std::mem::replace(&mut detail.progress, mark.progress.clone());
     earlier.done.keys().for_each(|step| detail.progress.adopt(&earlier, step));
@@ -201,16 +180,24 @@ fn marked(
     }
     let (state, kind) = match ending.verdict {
         Verdict::Delivered => {
-            summary.state = State::Resolved;
+            (summary.state, summary.not_returned) = (closed_state(detail), None);
             detail.delivered.push(mark.generation);
-            return Ok(HistoryKind::Delivered);
+            let Some((queue, id)) = detail.destination.as_deref().zip(mark.message_id()) else {
+                return Ok(HistoryKind::Delivered);
+            };
+            entry.detail = format!("Put on {} as message {id}", queue_name(queue));
+            return Ok(HistoryKind::Returned);
+        }
+        Verdict::Failed if is_return => {
+            entry.detail = format!("Not returned: {}", ending.reason);
+            (State::Failed, HistoryKind::NotReturned)
         }
         Verdict::Failed => (State::Failed, HistoryKind::Failed),
         Verdict::Unknown => (State::Unknown, HistoryKind::Unknown),
         Verdict::Waiting => (State::Waiting, HistoryKind::Waiting),
     };
     detail.due = Some(mark.not_before).filter(|due| *due > ending.at);
-    fail(record, state, &ending.reason, ending.status, ending.at);
+    fail(record, state, &entry.detail, ending.status, ending.at);
     Ok(kind)
 }
 
@@ -222,7 +209,7 @@ fn marked_late(record: &mut Record, mark: &Mark) -> Result<HistoryKind, Refusal>
     }
     if mark.ending.verdict == Verdict::Delivered {
         detail.delivered.push(mark.generation);
-        summary.state = State::Resolved;
+        summary.state = closed_state(detail);
         return Ok(HistoryKind::LateSuccess);
     }
     let still_to_run = |step: &&String| detail.progress.remaining().any(|name| name == *step);
@@ -283,15 +270,24 @@ fn confirm(record: &mut Record, entry: &mut HistoryEntry, delivered: bool) -> Re
             detail.progress.unread.push(step.clone());
         }
         // Resolving here would drop the rest of the route.
-        if detail.progress.remaining().next().is_some() && summary.state != State::Resolved {
+        if detail.progress.remaining().next().is_some() && !matches!(summary.state, State::Resolved | State::Returned) {
             entry.detail = format!("Step {step} is confirmed; resend to run the remaining steps");
             let state = summary.state;
             fail(record, state, &entry.detail, None, entry.at);
             return Ok(HistoryKind::ConfirmedDelivered);
         }
     }
-    summary.state = State::Resolved;
+    summary.state = if summary.state == State::Returned || (was_doubtful && detail.origin.is_some()) {
+        State::Returned
+    } else {
+        State::Resolved
+    };
     Ok(HistoryKind::ConfirmedDelivered)
+}
+
+/// nixie cannot see what a queue's consumer makes of a message, so that one is only `returned`.
+fn closed_state(detail: &Detail) -> State {
+    if detail.origin.is_some() { State::Returned } else { State::Resolved }
 }
 
 fn for_a_person(record: &Record) -> State {
@@ -300,6 +296,11 @@ fn for_a_person(record: &Record) -> State {
 
 fn fail(record: &mut Record, state: State, reason: &str, status: Option<u16>, at: Time) {
     let summary = &mut record.summary;
+    // A dead letter's reason stays what its consumer failed on, which is what the record is grouped by.
+    if record.detail.destination.is_some() {
+        (summary.state, summary.not_returned) = (state, Some(one_line(reason, MAX_REASON_BYTES).as_str().into()));
+        return;
+    }
     summary.reason = one_line(reason, MAX_REASON_BYTES).into();
     summary.cause = cause_of(&summary.reason).as_str().into();
     (summary.state, summary.status, summary.failed_at) = (state, status, at);

@@ -3,15 +3,16 @@
 use std::time::Duration;
 
 use futures::TryStreamExt;
-use nixie_core::command::{Action, Request, Target};
-use nixie_core::content::Content;
+use nixie_core::action::command::{Action, Request, Target};
 use nixie_core::record::{Record, Refusal, State};
+use nixie_core::wire::content::Content;
 
 use super::{Error, Operator, Result, STAGED_EDITS};
 
 impl Operator {
     /// Returns once the resend function has accepted or refused the command.
     pub async fn act(&self, target: Target, action: Action, reason: &str) -> Result<()> {
+        self.require_known(&action).await?;
         let mut staged = action.clone();
         if let Some(options) = staged.options_mut()
             && let Some(Content::Text(body)) = &options.body
@@ -28,6 +29,16 @@ impl Operator {
             async { self.preview(self.config().await?.into(), vec![target], action, reason).try_next().await };
         let refusal = preview.await.ok().flatten().and_then(|preview| preview.outcome.err());
         Err(refusal.filter(|refusal| matches!(refusal, Refusal::Edit(_))).unwrap_or(Refusal::Edit(None)).into())
+    }
+
+    /// The first release would ignore `from_original`, and send the edit that it was asked to drop.
+    pub(super) async fn require_known(&self, action: &Action) -> Result<()> {
+        if action.edit().is_some_and(|edit| edit.from_original) && self.ask_to_read("").await?.is_none() {
+            return Err(super::invalid(
+                "the stack's functions are too old to go back to the original; deploy this version first",
+            ));
+        }
+        Ok(())
     }
 
     /// Waits until the record has left `resending`, however long that takes.

@@ -5,19 +5,19 @@ use std::time::Duration;
 
 use futures::TryStreamExt;
 use futures::future::try_join_all;
-use nixie_core::command::{LogEntry, Request};
-use nixie_core::config::Config;
-use nixie_core::health::Health;
-use nixie_core::mark::{AccessCheck, Internal};
-use nixie_core::message::{ID_ATTRIBUTE, MAX_BYTES, Message, TYPE_ATTRIBUTE, check_id};
+use nixie_core::action::command::{LogEntry, Request};
+use nixie_core::config::{Config, QUEUE_ROUTE, unknown_to_format_1};
+use nixie_core::delivery::health::Health;
+use nixie_core::delivery::mark::{AccessCheck, Internal};
 use nixie_core::record::Act;
 use nixie_core::time::MINUTE;
+use nixie_core::wire::message::{ID_ATTRIBUTE, MAX_BYTES, Message, TYPE_ATTRIBUTE, check_id};
 
 use super::lists::{shard_pages, shard_range};
 use super::{Operator, Result, invalid};
 use crate::ports::{QueueInfo, Range};
-use crate::quarantine::{self, Quarantined};
-use crate::stage::StageName;
+use crate::runtime::quarantine::{self, Quarantined};
+use crate::runtime::stage::StageName;
 use crate::store::{StoredConfig, keys};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,7 +47,7 @@ impl Operator {
         let cutoff = |retention| keys::instant(self.now() + MINUTE - retention);
         let count = |shard| {
             let range = Range { to: Some(cutoff(after)), ..shard_range(false, shard, None) };
-            let pages = shard_pages(&self.store, Range { from: before.map(cutoff), ..range });
+            let pages = shard_pages(self, Range { from: before.map(cutoff), ..range });
             pages.try_fold(0, |count, page| async move { Ok(count + page.len()) })
         };
         Ok(try_join_all((0..keys::SHARDS).map(count)).await?.into_iter().sum())
@@ -58,6 +58,34 @@ impl Operator {
             .config_version(version)
             .await?
             .ok_or_else(|| invalid(format!("there is no config version {version}; see `nixie log`")))
+    }
+
+    /// Refuses a config that the deployed functions cannot read, since it would halt them.
+    pub async fn require_readable(&self, text: &str) -> Result<()> {
+        let newer = Vec::from_iter(unknown_to_format_1(text));
+        if newer.is_empty() {
+            return Ok(());
+        }
+        let why = match self.ask_to_read(text).await? {
+            Some(problems) if problems.is_empty() => return Ok(()),
+            Some(problems) => problems.join("; "),
+            None => format!("they do not know `{}`", newer.join("`, `")),
+        };
+        Err(invalid(format!(
+            "the stack's functions are older than this nixie, and cannot read this config: {why}; deploy this version first"
+        )))
+    }
+
+    /// What the resend function finds wrong with a config. `None` if it is of the first release, which does not look.
+    pub(super) async fn ask_to_read(&self, text: &str) -> Result<Option<Vec<String>>> {
+        let store = self.writer()?;
+        let check = AccessCheck { check: store.ports.clock.new_id(), config: Some(text.into()) };
+        store.enqueue(&store.ports.urls.resend, check.to_message()).await?;
+        let report = self.wait_for(super::PATIENCE, || store.access_report(StageName::Resend, &check.check)).await?;
+        let report = report.ok_or_else(|| {
+            invalid("the resend function does not say which version it is, so nothing was changed; run `nixie doctor`")
+        })?;
+        Ok(report.has_read_config.then_some(report.problems))
     }
 
     /// Each paused route, with a new route of `config` that takes its messages. A rename must not release them.
@@ -74,11 +102,12 @@ impl Operator {
     /// An administrator's right. Gives the version, and whether it is a new one.
     pub async fn apply_config(&self, text: &str, principal: &str, reason: &str) -> Result<(u32, bool)> {
         let config = Config::check(text).map_err(|error| invalid(error.to_string()))?;
+        self.require_readable(text).await?;
         for (paused, route) in self.inherited_pauses(&config).await? {
             let reason = format!("It takes over from the paused route {paused}");
             self.command(Request::PauseRoute { route, replaces: Some(paused) }, &reason).await?;
         }
-        let reason = nixie_core::text::clip(reason, nixie_core::command::MAX_REASON_BYTES).into_owned();
+        let reason = nixie_core::text::clip(reason, nixie_core::action::command::MAX_REASON_BYTES).into_owned();
         let act = Act {
             at: self.now(),
             principal: principal.into(),
@@ -91,7 +120,7 @@ impl Operator {
 
     /// Returns when every running function will see a config or a pause that has just been written.
     pub async fn until_in_force(&self) {
-        tokio::time::sleep(crate::config_cache::MAX_AGE).await;
+        tokio::time::sleep(crate::runtime::config_cache::MAX_AGE).await;
     }
 
     /// Actions on the config, routes, jobs and the quarantine, newest first.
@@ -108,12 +137,15 @@ impl Operator {
         Ok(entries)
     }
 
-    /// In the config's order.
+    /// In the config's order, and then any route to a dead letter's queue that is not well.
     pub async fn routes(&self, config: &Config) -> Result<Vec<RouteStatus>> {
         let mut healths = self.store.healths().await?;
         let status =
             |name: &String| RouteStatus { name: name.clone(), health: healths.remove(name).unwrap_or_default().value };
-        Ok(config.routes.keys().map(status).collect())
+        let mut routes: Vec<_> = config.routes.keys().map(status).collect();
+        healths.retain(|name, health| name.starts_with(QUEUE_ROUTE) && health.value.word(self.now()) != "ok");
+        routes.extend(healths.into_iter().map(|(name, health)| RouteStatus { name, health: health.value }));
+        Ok(routes)
     }
 
     pub async fn pause_route(&self, route: &str, reason: &str) -> Result<()> {
@@ -149,11 +181,12 @@ impl Operator {
     /// Has each function try its own permissions and secrets.
     pub async fn check_access(&self, patience: Duration) -> Result<Vec<AccessReport>> {
         let store = self.writer()?;
-        let check = AccessCheck { check: store.ports.clock.new_id() };
+        let check = AccessCheck { check: store.ports.clock.new_id(), config: None };
         store.enqueue(&store.ports.urls.resend, check.to_message()).await?;
         let mut reports: Vec<AccessReport> = Vec::new();
         for stage in [StageName::Resend, StageName::Send, StageName::Capture] {
-            let problems = self.wait_for(patience, || store.access_report(stage, &check.check)).await?;
+            let report = self.wait_for(patience, || store.access_report(stage, &check.check)).await?;
+            let problems = report.map(|report| report.problems);
             let silent = problems.is_none();
             reports.push(AccessReport { stage, problems });
             // The check is passed from one to the next, so silence says nothing about those further on.

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::lists::{Summaries, shard_pages, shard_range};
 use super::{Operator, Result};
 use crate::ports::Range;
-use crate::store::{decode, keys};
+use crate::store::keys;
 
 const POLL_EVERY: Duration = Duration::from_secs(1);
 /// A change can reach the index this long after the time that it carries: retries, index lag and writers' clocks.
@@ -76,7 +76,7 @@ impl Feed {
     /// Waits for the next update. After an error, calling it again carries on. It must not be cancelled and resumed.
     pub async fn next(&mut self) -> Result<Update> {
         if !self.complete && self.load.is_none() {
-            let shard = |shard| in_lots(shard_pages(&self.operator.store, shard_range(true, shard, None)));
+            let shard = |shard| in_lots(shard_pages(&self.operator, shard_range(true, shard, None)));
             self.load = Some((0..keys::SHARDS).map(shard).collect());
         }
         if let Some(load) = &mut self.load {
@@ -105,12 +105,13 @@ impl Feed {
 
     async fn poll(&mut self) -> Result<Vec<Summary>> {
         let ranges = || [true, false].into_iter().flat_map(|open| (0..keys::SHARDS).map(move |shard| (open, shard)));
-        let store = self.operator.store.clone();
+        let operator = self.operator.clone();
         if self.polls == 0 {
-            let latest = ranges()
-                .map(|(open, shard)| store.all("records", Range { limit: Some(1), ..shard_range(open, shard, None) }));
+            let latest = ranges().map(|(open, shard)| {
+                operator.store.all("records", Range { limit: Some(1), ..shard_range(open, shard, None) })
+            });
             let items = try_join_all(latest).await?.concat();
-            self.seen(items.iter().map(|item| decode("a record", &item.data)).collect::<Result<_, _>>()?);
+            self.seen(operator.readable(&items));
         }
         let began = Instant::now();
         let long = self.polls % POLLS_BETWEEN_LONG_LOOKS == POLLS_BETWEEN_LONG_LOOKS - 1;
@@ -120,14 +121,14 @@ impl Feed {
             time + last_look.saturating_duration_since(seen) - seen.saturating_duration_since(last_look)
         });
         let since = at_last_look.map(|time| time - if long { OVERLAP } else { SHORT_OVERLAP });
-        let tails = ranges().map(|(open, shard)| shard_pages(&store, shard_range(open, shard, since)));
+        let tails = ranges().map(|(open, shard)| shard_pages(&operator, shard_range(open, shard, since)));
         let changed = tails.collect::<SelectAll<_>>().boxed().try_concat().await?;
         self.looked[0] = began;
         self.looked[usize::from(long)] = began;
         self.polls += 1;
         let depth = DEEP_LOOKS.iter().find(|(every, _)| self.polls.is_multiple_of(*every)).map(|(_, depth)| *depth);
         if let Some((depth, time)) = depth.zip(at_last_look).filter(|_| self.complete && self.load.is_none()) {
-            let look = |(open, shard)| in_lots(shard_pages(&store, shard_range(open, shard, Some(time - depth))));
+            let look = |(open, shard)| in_lots(shard_pages(&operator, shard_range(open, shard, Some(time - depth))));
             self.load = Some(ranges().map(look).collect());
         }
         Ok(self.seen(changed))

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
-use nixie_core::command::Request;
-use nixie_core::content::Content;
+use nixie_core::action::command::Request;
 use nixie_core::dead_letter;
-use nixie_core::message::{QueueName, Received, queue_name};
+use nixie_core::wire::content::Content;
+use nixie_core::wire::message::{QueueName, Received, queue_name};
 use parking_lot::Mutex;
 
 use super::{Operator, Result, invalid};
@@ -82,7 +82,7 @@ impl Operator {
         if named.is_none() {
             let sample = self.peek(queue).await?;
             let origins = sample.iter().map(|received| dead_letter::open(received, source).origin);
-            destinations.extend(origins.filter_map(|origin| origin.destination(None, source).ok()));
+            destinations.extend(origins.filter_map(|origin| origin.destination(None, source)));
             destinations.extend(feeders.into_iter().filter(|_| sample.len() < info.visible + info.hidden));
         }
         let object = async |queue: &String| {

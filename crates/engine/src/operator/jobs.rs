@@ -1,13 +1,14 @@
 //! Starting, watching and steering bulk work.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use nixie_core::command::{Action, Control, Pace, Plan, Request, Target};
-use nixie_core::content::Content;
+use nixie_core::action::command::{Action, Control, Pace, Plan, Request, Target};
 use nixie_core::job::{JobSummary, PAGE_TARGETS};
 use nixie_core::record::Summary;
+use nixie_core::wire::content::Content;
 use rayon::prelude::*;
 
 use super::{Operator, Result, STAGED, invalid};
+use crate::store::keys;
 
 const LISTED_JOBS: usize = 200;
 
@@ -30,6 +31,7 @@ impl Operator {
     ) -> Result<String> {
         let store = self.writer()?;
         pace.check().map_err(invalid)?;
+        self.require_known(&action).await?;
         // By number, so that only the pages that are on their way exist as text.
         let stage = async |page: usize| {
             let page = targets.chunks(PAGE_TARGETS).nth(page);
@@ -49,7 +51,7 @@ impl Operator {
 
     /// The latest jobs, newest first.
     pub async fn jobs(&self) -> Result<Vec<JobSummary>> {
-        Ok(self.store.jobs(LISTED_JOBS).await?)
+        Ok(self.readable(&self.store.all("jobs", keys::latest_jobs(LISTED_JOBS)).await?))
     }
 
     /// By its id, or by the start of a recent job's.

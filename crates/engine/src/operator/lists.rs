@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 use super::{Operator, Result};
 use crate::fault::FaultKind;
 use crate::ports::{Index, Range};
-use crate::store::{Store, decode, keys};
+use crate::store::keys;
 
 /// Enough from each shard to fill a screen, and small enough to come at once.
 const FIRST_PAGE: usize = 50;
@@ -36,20 +36,14 @@ pub(super) fn shard_range(open: bool, shard: usize, since: Option<Time>) -> Rang
 }
 
 /// A shard's pages, newest first. A task reads and decodes one page ahead, and ends when the stream is dropped.
-pub(super) fn shard_pages(store: &Store, mut range: Range) -> Summaries {
+pub(super) fn shard_pages(operator: &Operator, mut range: Range) -> Summaries {
     let (pages, mut receiver) = mpsc::channel(1);
-    let store = store.clone();
+    let operator = operator.clone();
     tokio::spawn(async move {
         range.limit = Some(FIRST_PAGE);
         while let Ok(place) = pages.reserve().await {
-            let page = async {
-                let page = store.page("records", &range).await?;
-                Ok((
-                    page.items.iter().map(|item| decode("a record", &item.data)).collect::<Result<Vec<_>, _>>()?,
-                    page.next,
-                ))
-            };
-            let page: Result<_> = page.await;
+            let page = operator.store.page("records", &range).await;
+            let page = page.map(|page| (operator.readable(&page.items), page.next)).map_err(Into::into);
             (range.after, range.limit) = (page.as_ref().ok().and_then(|(_, next)| next.clone()), Some(PAGE));
             place.send(page.map(|(summaries, _)| summaries));
             if range.after.is_none() {
@@ -139,7 +133,7 @@ impl Operator {
         // `since:` is by the failing function's clock and the index by capture's, which can be a little behind.
         let since = query.earliest().map(|time| time - nixie_core::time::MINUTE);
         let ranges = lists.flat_map(|(open, _)| (0..keys::SHARDS).map(move |shard| shard_range(open, shard, since)));
-        merged(ranges.map(|range| shard_pages(&self.store, range)).collect()).boxed()
+        merged(ranges.map(|range| shard_pages(self, range)).collect()).boxed()
     }
 }
 

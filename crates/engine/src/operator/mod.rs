@@ -1,36 +1,40 @@
 //! The operations that the CLI and the TUI share. They read the table and send commands; they write no record.
 //!
-//! [`lists`] and [`feed`] read summaries, [`dossier`] one record, [`actions`] and [`jobs`] change records, [`import`]
+//! [`lists`] and [`feed`] read summaries, [`full_record`] one record, [`actions`] and [`jobs`] change records, [`import`]
 //! drains a queue, and [`admin`] has the config, routes, quarantine and producing.
 
 mod actions;
 mod admin;
-mod dossier;
 mod feed;
+mod full_record;
 mod import;
 mod jobs;
 mod lists;
 mod preview;
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
-use nixie_core::command::{Command, Receipt, Request};
-use nixie_core::format;
-use nixie_core::message::Message;
+use nixie_core::action::command::{Command, Receipt, Request};
 use nixie_core::record::Refusal;
 use nixie_core::time::Time;
+use nixie_core::wire::format;
+use nixie_core::wire::message::Message;
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
 
 pub use self::admin::{AccessReport, RouteStatus};
-pub use self::dossier::Dossier;
 pub use self::feed::{Feed, Update};
+pub use self::full_record::FullRecord;
 pub(crate) use self::import::FOLDER as IMPORTS;
 pub use self::import::{ImportProgress, Imported};
 pub use self::jobs::in_sending_order;
 pub use self::lists::{Found, Summaries};
 pub use self::preview::Preview;
 use crate::fault::{Fault, FaultKind};
-use crate::ports::Ports;
-use crate::retry::Retry;
+use crate::ports::{Item, Key, Ports};
+use crate::runtime::retry::Retry;
 use crate::store::Store;
 
 /// How long to wait for the resend function's answer.
@@ -71,12 +75,13 @@ pub struct Operator {
     store: Store,
     name: String,
     read_only: bool,
+    unreadable: Arc<Mutex<BTreeSet<Key>>>,
 }
 
 impl Operator {
     pub fn new(ports: Ports) -> Operator {
         let retry = Retry::for_operator(ports.clock.clone());
-        Operator { store: Store::new(ports, retry), name: String::new(), read_only: false }
+        Operator { store: Store::new(ports, retry), name: String::new(), read_only: false, unreadable: Arc::default() }
     }
 
     /// The readable name that goes on the record beside the AWS principal.
@@ -109,6 +114,18 @@ impl Operator {
         &self.store.ports
     }
 
+    /// How many records and jobs have been left out of lists so far, because a newer nixie wrote them.
+    pub fn unreadable(&self) -> usize {
+        self.unreadable.lock().len()
+    }
+
+    fn readable<T: DeserializeOwned>(&self, items: &[Item]) -> Vec<T> {
+        let read = |item: &Item| {
+            format::decode(&item.data).inspect_err(|_| _ = self.unreadable.lock().insert(item.key.clone())).ok()
+        };
+        items.iter().filter_map(read).collect()
+    }
+
     /// Every operation that changes anything gets the store from here.
     fn writer(&self) -> Result<&Store> {
         if self.read_only { Err(Error::ReadOnly) } else { Ok(&self.store) }
@@ -125,7 +142,7 @@ impl Operator {
         };
         let message = Message::new(format::encode(&command));
         message
-            .check(nixie_core::message::MAX_BYTES)
+            .check(nixie_core::wire::message::MAX_BYTES)
             .map_err(|why| invalid(format!("the command cannot be sent: {why}")))?;
         store.enqueue(&store.ports.urls.resend, message).await?;
         Ok(command.id)

@@ -7,8 +7,8 @@ use std::time::Duration;
 use futures::future::try_join_all;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
-use nixie_core::action::{self, Difference, Order, Standing};
-use nixie_core::command::{Action, Request, Target};
+use nixie_core::action::command::{Action, Request, Target};
+use nixie_core::action::{self, Asked, Difference, Standing};
 use nixie_core::config::Config;
 use nixie_core::record::{Act, Record, Refusal, Revision};
 
@@ -119,10 +119,10 @@ impl Previewer {
 
     /// Leaves it to the caller to judge the record's standing.
     async fn one(&self, record: &Record, seen: u32) -> Result<Result<(Preview, Standing), Refusal>> {
-        let (store, config, order) =
-            (&self.operator.store, &*self.config, Order { action: &self.action, act: &self.act, seen });
+        let (store, config, asked) =
+            (&self.operator.store, &*self.config, Asked { action: &self.action, act: &self.act, seen });
         let mut read =
-            match (Reader { store, config, queues: &self.queues, is_preview: true }).read(record, order).await? {
+            match (Reader { store, config, queues: &self.queues, is_preview: true }).read(record, asked).await? {
                 Ok(read) => read,
                 Err(refusal) => return Ok(Err(refusal)),
             };
@@ -131,7 +131,7 @@ impl Previewer {
             read.queue_problem.clone_from(objection);
         }
         let standing = std::mem::take(&mut read.standing);
-        Ok(action::decide(record, config, order, read.facts(store.now(), store.now())).map(|decision| {
+        Ok(action::decide(record, config, asked, read.facts(store.now())).map(|decision| {
             let fields = action::policy(config, &record.summary).fields;
             let texts = read.texts.as_ref();
             let from_original = texts.and_then(|texts| {

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use nixie_core::config::Route;
-use nixie_core::health::{Admission, Health, Trouble, TroubleKind};
+use nixie_core::delivery::health::{Admission, Health, Trouble, TroubleKind};
 use nixie_core::time::Time;
 use parking_lot::Mutex;
 
-use crate::config_cache::MAX_AGE;
 use crate::fault::Result;
+use crate::runtime::config_cache::MAX_AGE;
 use crate::store::{RACES, Stamped, Store};
 
 #[derive(Default)]
@@ -42,7 +42,7 @@ impl Breakers {
         .await
     }
 
-    pub async fn knock_failed(&self, store: &Store, route: &Route) {
+    pub async fn ping_failed(&self, store: &Store, route: &Route) {
         self.change(store, route, |health| health.probe_failed(store.now(), TroubleKind::Unavailable, &route.retries))
             .await;
     }
@@ -75,7 +75,7 @@ impl Breakers {
         let _one_at_a_time = self.read_at.lock().await;
         let mut health = self.healths.lock().get(&route.name).cloned().unwrap_or_default();
         // The outcome of a call is waiting to be recorded, and must keep its share of the time.
-        let store = Store::new(store.ports.clone(), store.retry.brief());
+        let store = store.with_retry(store.retry.brief());
         let written: Result<bool> = async {
             for _ in 0..RACES {
                 let before = health.value.clone();

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nixie_core::config::{Limits, Route};
-use nixie_core::limit::Gate;
+use nixie_core::delivery::limit::Gate;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::fault::Result;
-use crate::stage::Invocation;
+use crate::runtime::stage::Invocation;
 use crate::store::{RACES, Stamped, Store};
 
 /// A message waits this long in the invocation for its turn, and then in the queue.
@@ -67,7 +67,7 @@ impl Limiter {
         let Some(owner) = booking.0 else { return };
         let shared = self.gate(route);
         let mut seen = shared.lock().await;
-        let store = Store::new(store.ports.clone(), store.retry.brief());
+        let store = store.with_retry(store.retry.brief());
         let released: Result<()> = async {
             for _ in 0..RACES {
                 let mut gate = seen.clone();

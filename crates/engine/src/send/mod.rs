@@ -1,56 +1,65 @@
-//! The send function: delivers each message to its route.
+//! Delivery, and the send function that does most of it.
 //!
-//! [`parcel`] works out what a queue message is. [`delivery`] takes it along its route, against the ledger, with
-//! [`step`] making each call behind the [`breaker`], the [`limits`] and the [`credentials`]. [`mod@restore`] is the
-//! way back from quarantine.
+//! `outgoing` works out what a queue message stands for. `delivery` takes it along its route, with the ledger as its
+//! memory. `step` makes each call behind the `breaker` and the `limits`, to a `web` service or to a `queue`. `restore` is
+//! the way back from quarantine.
 
 mod breaker;
-mod credentials;
 mod delivery;
 mod limits;
-mod oauth;
-mod parcel;
+mod outgoing;
+mod queue;
 mod restore;
-mod signing;
 mod step;
+mod web;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use nixie_core::message::Received;
+use nixie_core::config::Config;
+use nixie_core::wire::message::Received;
 
 use self::breaker::Breakers;
-use self::credentials::Credentials;
 use self::delivery::Delivery;
 use self::limits::Limiter;
-use self::parcel::Parcel;
+pub(crate) use self::outgoing::Outgoing;
 pub(crate) use self::restore::restore;
-use crate::config_cache::ConfigCache;
+use self::web::Web;
 use crate::ports::{Http, Ports, Secrets};
-use crate::retry::Halt;
-use crate::stage::{Invocation, Stage, StageName};
+use crate::runtime::config_cache::ConfigCache;
+use crate::runtime::retry::Halt;
+use crate::runtime::stage::{Invocation, Stage, StageName};
+
+/// What one instance of a function remembers of its routes between messages.
+#[derive(Default)]
+pub(crate) struct Sender {
+    breakers: Breakers,
+    limiter: Limiter,
+    /// Only the send function calls web services.
+    web: Option<Web>,
+}
+
+impl Sender {
+    /// `Ok` means that the attempt has ended, and that whoever must know of it does.
+    pub async fn deliver(&self, invocation: &Invocation, config: &Config, outgoing: &Outgoing<'_>) -> Result<(), Halt> {
+        self.breakers.refresh(&invocation.store).await?;
+        let back = outgoing.record.as_ref().and_then(|record| record.value.return_route(config));
+        let route = back.as_ref().or_else(|| config.route_for(&outgoing.message_type));
+        Delivery::new(self, invocation, config, route, outgoing).run().await
+    }
+}
 
 pub struct SendStage {
     ports: Ports,
-    http: Arc<dyn Http>,
     config: ConfigCache,
-    breakers: Breakers,
-    limiter: Limiter,
-    credentials: Credentials,
+    sender: Sender,
 }
 
 impl SendStage {
     pub fn new(ports: Ports, secrets: Arc<dyn Secrets>, http: Arc<dyn Http>) -> SendStage {
-        let credentials = Credentials::new(secrets, http.clone());
-        SendStage {
-            ports,
-            http,
-            credentials,
-            config: ConfigCache::default(),
-            breakers: Breakers::default(),
-            limiter: Limiter::default(),
-        }
+        let sender = Sender { web: Some(Web::new(secrets, http)), ..Sender::default() };
+        SendStage { ports, config: ConfigCache::default(), sender }
     }
 }
 
@@ -66,18 +75,25 @@ impl Stage for SendStage {
 
     async fn handle(&self, invocation: &Invocation, received: &Received) -> Result<(), Halt> {
         let store = &invocation.store;
-        let (parcel, config, ()) =
-            futures::try_join!(Parcel::of(store, received), self.config.get(store), self.breakers.refresh(store))?;
-        let Some(parcel) = parcel else { return Ok(()) };
-        Delivery::new(self, invocation, received, &parcel, &config).run().await
+        let (outgoing, config, ()) = futures::try_join!(
+            Outgoing::of(store, received),
+            self.config.get(store),
+            self.sender.breakers.refresh(store)
+        )?;
+        match outgoing {
+            Some(outgoing) => self.sender.deliver(invocation, &config, &outgoing).await,
+            None => Ok(()),
+        }
     }
 
     async fn access_problems(&self, invocation: &Invocation) -> Vec<String> {
-        let Ok(config) = self.config.get(&invocation.store).await else { return Vec::new() };
+        let (Ok(config), Some(web)) = (self.config.get(&invocation.store).await, &self.sender.web) else {
+            return Vec::new();
+        };
         let mut problems = BTreeSet::new();
         for route in config.routes.values() {
             for step in &route.steps {
-                let problem = self.credentials.check(&invocation.store, step).await.err();
+                let problem = web.credentials.check(&invocation.store, step).await.err();
                 problems.extend(problem.map(|why| format!("route {}: {why}", route.name)));
             }
         }

@@ -1,12 +1,12 @@
 //! The way back from quarantine for a message of the send queue.
 
 use nixie_core::config::Config;
-use nixie_core::ledger::{Ending, Entry, Phase, Verdict};
-use nixie_core::mark::Mark;
+use nixie_core::delivery::ledger::{Ending, Entry, Phase, Verdict};
+use nixie_core::delivery::mark::Mark;
 
-use super::Parcel;
-use crate::quarantine::Quarantined;
-use crate::retry::Halt;
+use super::Outgoing;
+use crate::runtime::quarantine::Quarantined;
+use crate::runtime::retry::Halt;
 use crate::store::{Stamped, Store};
 
 /// The mark that puts it on the record, unless it needs none. It is never posted from here: its ledger entry may have
@@ -14,14 +14,14 @@ use crate::store::{Stamped, Store};
 pub(crate) async fn restore(store: &Store, config: &Config, kept: &Quarantined) -> Result<Option<Mark>, Halt> {
     let received = &kept.received;
     // A ticket's record is still `resending`, and the sweep makes new tickets.
-    let Some(parcel) = Parcel::of(store, received).await?.filter(|parcel| parcel.generation == 0) else {
+    let Some(outgoing) = Outgoing::of(store, received).await?.filter(|outgoing| outgoing.generation == 0) else {
         return Ok(None);
     };
-    let route = config.route_for(&parcel.message_type);
-    let unwritten = || Stamped::unwritten(Entry { fingerprint: parcel.fingerprint.clone(), ..Entry::default() });
-    let mut entry = store.entry(&parcel.id, 0).await?.unwrap_or_else(unwritten);
-    if entry.value.fingerprint != parcel.fingerprint {
-        return Ok(Some(parcel.conflict(store, received, route, true).await?));
+    let route = config.route_for(&outgoing.message_type);
+    let unwritten = || Stamped::unwritten(Entry { fingerprint: outgoing.fingerprint.clone(), ..Entry::default() });
+    let mut entry = store.entry(&outgoing.id, 0).await?.unwrap_or_else(unwritten);
+    if entry.value.fingerprint != outgoing.fingerprint {
+        return Ok(Some(outgoing.conflict(store, route, true).await?));
     }
     let now = store.now();
     let ending = match entry.value.phase.clone() {
@@ -34,11 +34,11 @@ pub(crate) async fn restore(store: &Store, config: &Config, kept: &Quarantined) 
             entry.value.progress.doubt_next_step(route);
             (entry.value.phase, entry.value.needs_mark) = (Phase::Closed(ending.clone()), true);
             // Closed first, so that no stray copy can post once the record exists.
-            if !store.save_entry(&parcel.id, 0, &mut entry).await? {
+            if !store.save_entry(&outgoing.id, 0, &mut entry).await? {
                 return Err(Halt::Wait(std::time::Duration::ZERO));
             }
             ending
         }
     };
-    Ok(Some(parcel.mark(store, received, route, &entry.value, ending).await?))
+    Ok(Some(outgoing.mark(store, route, &entry.value, ending).await?))
 }

@@ -1,7 +1,7 @@
 //! Bodies: beside their record in the table when small, and in S3 when not. Each is checked against its hash when read.
 
-use nixie_core::content::{Content, INLINE_BYTES, Stored};
 use nixie_core::text::sha256;
+use nixie_core::wire::content::{Content, INLINE_BYTES, Stored};
 use serde::{Deserialize, Serialize};
 
 use super::{Store, keys};

@@ -1,7 +1,7 @@
 //! Lets the messages of a batch share requests, since a request costs far more CPU than what it carries.
 //!
 //! Small calls that are made at the same moment go as one. If that fails in any way, each goes again alone, so no message
-//! answers for another's fault. That is as safe as any other retry after a lost reply.
+//! answers for another's fault. The exception is a send to a queue that may have landed, which could then land twice.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Weak};
@@ -9,12 +9,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::FutureExt;
-use nixie_core::message::{Message, Received};
+use nixie_core::wire::message::{Message, Received};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::Store;
-use crate::fault::Result;
+use crate::fault::{Fault, Result};
 use crate::ports::{Item, Key, Page, Ports, Put, QueueInfo, Queues, Range, Table};
 
 /// Together these keep a lot within SQS's 10 messages and 1 MiB, and a transaction's 100 items and 4 MB.
@@ -50,8 +50,12 @@ struct Lots<Call, Answer>(Mutex<Vec<Weak<Lot<Call, Answer>>>>);
 struct Lot<Call, Answer> {
     /// Emptied when the lot leaves.
     calls: Mutex<Vec<Call>>,
-    answers: OnceCell<Mutex<Vec<Option<Answer>>>>,
+    /// `None` if the request was cut off, or panicked.
+    answers: OnceCell<Option<Mutex<Vec<Option<Answer>>>>>,
 }
+
+/// The shared request left, and nothing is known of its result.
+struct CutOff;
 
 impl<Call, Answer> Lots<Call, Answer> {
     fn new() -> Self {
@@ -64,19 +68,21 @@ impl<Call, Answer> Lots<Call, Answer> {
         call: Call,
         clash: fn(&Call, &Call) -> bool,
         together: impl FnOnce(Vec<Call>) -> F,
-    ) -> Option<Answer> {
+    ) -> Result<Option<Answer>, CutOff> {
         let (lot, place) = self.join(call, clash);
         // The other messages get as far as this before any comes back to it. Nobody waits for one that is further behind.
         tokio::task::yield_now().await;
         let send = async || {
             let calls = std::mem::take(&mut *lot.calls.lock());
             let answers = match calls.len() {
-                0 | 1 => None,
-                _ => AssertUnwindSafe(together(calls)).catch_unwind().await.ok().flatten(),
+                0 => return None,
+                1 => None,
+                _ => AssertUnwindSafe(together(calls)).catch_unwind().await.ok()?,
             };
-            Mutex::new(answers.into_iter().flatten().map(Some).collect())
+            Some(Mutex::new(answers.into_iter().flatten().map(Some).collect()))
         };
-        lot.answers.get_or_init(send).await.lock().get_mut(place)?.take()
+        let answers = lot.answers.get_or_init(send).await.as_ref().ok_or(CutOff)?;
+        Ok(answers.lock().get_mut(place).and_then(Option::take))
     }
 
     fn join(&self, call: Call, clash: fn(&Call, &Call) -> bool) -> (Arc<Lot<Call, Answer>>, usize) {
@@ -105,8 +111,8 @@ impl Table for Gathering {
             Some(keys.iter().map(take).collect())
         };
         match self.reads.share(key.clone(), Key::eq, together).await {
-            Some(item) => Ok(item),
-            None => self.table.get(key).await,
+            Ok(Some(item)) => Ok(item),
+            _ => self.table.get(key).await,
         }
     }
 
@@ -126,7 +132,7 @@ impl Table for Gathering {
                 let puts: Vec<_> = transactions.into_iter().flatten().collect();
                 self.table.put(&puts).await.ok()?.then_some(applied)
             };
-            if self.transactions.share(puts.to_vec(), overlap, together).await.is_some() {
+            if let Ok(Some(())) = self.transactions.share(puts.to_vec(), overlap, together).await {
                 return Ok(true);
             }
         }
@@ -150,10 +156,14 @@ impl Queues for Gathering {
         {
             let together = async |sends: Vec<(String, Message)>| {
                 let messages: Vec<_> = sends.into_iter().map(|(_, message)| message).collect();
-                self.queues.send(url, &messages).await.ok()
+                match self.queues.send(url, &messages).await {
+                    Err(fault) if fault.may_have_applied => Some(vec![Err(fault); messages.len()]),
+                    results => results.ok(),
+                }
             };
             let call = (url.to_owned(), message.clone());
-            if let Some(sent) = self.sends.share(call, |one, other| one.0 != other.0, together).await {
+            let shared = self.sends.share(call, |one, other| one.0 != other.0, together).await;
+            if let Some(sent) = shared.map_err(|CutOff| Fault::passing("AWS did not answer in time"))? {
                 return Ok(vec![sent]);
             }
         }

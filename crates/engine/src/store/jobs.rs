@@ -1,8 +1,8 @@
 //! Jobs.
 
-use nixie_core::format;
-use nixie_core::job::{Job, JobSummary};
+use nixie_core::job::Job;
 use nixie_core::time::Time;
+use nixie_core::wire::format;
 
 use super::{Stamped, Store, decode, keys};
 use crate::fault::Result;
@@ -42,15 +42,6 @@ impl Store {
             ..self.item(keys::job(&summary.id), summary)
         };
         self.replace("the job", job, item, others).await
-    }
-
-    /// The newest first.
-    pub async fn jobs(&self, limit: usize) -> Result<Vec<JobSummary>> {
-        self.read_all(
-            "jobs",
-            Range { descending: true, limit: Some(limit), ..keys::indexed(Index::Changes, keys::JOBS) },
-        )
-        .await
     }
 
     /// Their ids, taken from the keys so that a job which cannot be read hides no other.

@@ -4,7 +4,7 @@ use nixie_core::record::{Record, State, Summary};
 use nixie_core::time::Time;
 
 use crate::ports::{Index, Key, Range};
-use crate::stage::StageName;
+use crate::runtime::stage::StageName;
 
 /// An index partition takes 1,000 writes a second, so each list is spread over this many.
 pub const SHARDS: usize = 16;
@@ -88,7 +88,7 @@ pub fn work(record: &Record) -> Option<Key> {
     match (detail.due, summary.state) {
         (Some(at), _) => Some(Key::new(due(shard(&summary.id)), format!("{}#{}", instant(at), summary.id))),
         (None, State::Waiting) => {
-            let sort = format!("{}#{}#{}", summary.place(), instant(detail.sent_at), summary.id);
+            let sort = format!("{}#{}#{}", record.route_name(), instant(detail.sent_at), summary.id);
             Some(Key::new(waiting(shard(&summary.id)), sort))
         }
         _ => None,
@@ -111,6 +111,10 @@ pub fn receipt(command: &str) -> Key {
 
 pub fn job(id: &str) -> Key {
     Key::new(format!("job#{id}"), "job")
+}
+
+pub fn latest_jobs(limit: usize) -> Range {
+    Range { descending: true, limit: Some(limit), ..indexed(Index::Changes, JOBS) }
 }
 
 pub fn job_id(key: &Key) -> &str {

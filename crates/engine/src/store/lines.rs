@@ -12,7 +12,10 @@ const OPEN: &str = "open";
 const GONE: &str = "gone";
 
 fn places(summary: &Summary) -> Vec<Key> {
-    let lists = [(OPEN, summary.state.is_open()), (GONE, matches!(summary.state, State::Resending | State::Returned))];
+    let lists = [
+        (OPEN, summary.state.is_open()),
+        (GONE, summary.doubtful || matches!(summary.state, State::Resending | State::Returned)),
+    ];
     let places = lists.into_iter().filter(|(_, is_in)| *is_in).filter_map(|(list, _)| keys::in_line(summary, list));
     places.map(|key| Key { sort: format!("{}#{}", key.sort, summary.id), ..key }).collect()
 }

@@ -13,19 +13,20 @@ mod queue;
 mod records;
 mod small;
 
-use nixie_core::format;
 use nixie_core::time::Time;
+use nixie_core::wire::format;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::config::StoredConfig;
 pub use self::purge::Tombstone;
 pub use self::queue::ReturnQueues;
-pub use self::records::Slot;
+pub use self::records::RecordItem;
+pub use self::small::AccessReport;
 pub(crate) use self::small::Refresh;
 use crate::fault::{Fault, Result};
 use crate::ports::{Expect, Item, Key, Page, Ports, Put, Range};
-use crate::retry::Retry;
+use crate::runtime::retry::Retry;
 
 /// How often a read-and-write is tried when the item keeps changing in between.
 pub(crate) const RACES: usize = 8;
@@ -56,6 +57,10 @@ impl<T> Stamped<T> {
 impl Store {
     pub fn new(ports: Ports, retry: Retry) -> Store {
         Store { ports, retry }
+    }
+
+    pub(crate) fn with_retry(&self, retry: Retry) -> Store {
+        Store::new(self.ports.clone(), retry)
     }
 
     pub fn now(&self) -> Time {

@@ -1,7 +1,7 @@
 //! Removes a record with everything that it holds.
 
-use nixie_core::command::LogEntry;
-use nixie_core::ledger::Entry;
+use nixie_core::action::command::LogEntry;
+use nixie_core::delivery::ledger::Entry;
 use nixie_core::record::{Act, Record};
 use nixie_core::text::count;
 use nixie_core::time::{DAY, Time};
@@ -24,7 +24,7 @@ pub struct Tombstone {
 impl Store {
     /// The first half of a purge, for up to 49 records: all of them, or none if any has changed. From here on they are
     /// gone for every reader. The same transaction counts them in the log, which has one entry for each day.
-    pub async fn bury(&self, records: &[Stamped<Record>]) -> Result<Vec<Stamped<Tombstone>>> {
+    pub async fn write_tombstones(&self, records: &[Stamped<Record>]) -> Result<Vec<Stamped<Tombstone>>> {
         let (mut puts, mut tombstones) = (Vec::new(), Vec::new());
         for record in records {
             let Record { summary, detail } = &record.value;
@@ -56,7 +56,7 @@ impl Store {
     }
 
     /// The second half, which can be repeated: removes the history and bodies, and lets the rest expire.
-    pub async fn clear_away(&self, mut tombstone: Stamped<Tombstone>) -> Result<()> {
+    pub async fn finish_purge(&self, mut tombstone: Stamped<Tombstone>) -> Result<()> {
         let Tombstone { purged: id, fingerprint, .. } = tombstone.value.clone();
         let first_entry = keys::ledger(&id, 0);
         let mut items = self.all("a purged record", keys::partition(keys::record(&id).partition)).await?;

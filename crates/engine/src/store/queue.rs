@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use futures::future::try_join_all;
-use nixie_core::message::{MAX_BYTES, Message, QueueName, queue_name};
+use nixie_core::delivery::mark::{Internal, Ticket};
+use nixie_core::record::Record;
+use nixie_core::wire::message::{MAX_BYTES, Message, QueueName, queue_name};
 use parking_lot::Mutex;
 
 use super::Store;
@@ -28,6 +30,18 @@ impl Store {
     /// Gives the message's SQS id.
     pub async fn enqueue(&self, url: &str, message: Message) -> Result<String> {
         Ok(self.enqueue_batch(url, &[message]).await?.concat())
+    }
+
+    /// Asks for `resending` records to be delivered. Only the resend function may send to other people's queues, so
+    /// dead letters' tickets go to it.
+    pub async fn send_tickets<'a>(&self, records: impl IntoIterator<Item = &'a Record>) -> Result<()> {
+        let (mut posts, mut returns) = (Vec::new(), Vec::new());
+        for record in records {
+            let ticket = Ticket { record: record.id().into(), generation: record.detail.generation };
+            if record.detail.origin.is_some() { &mut returns } else { &mut posts }.push(ticket.to_message());
+        }
+        let urls = &self.ports.urls;
+        futures::try_join!(self.enqueue_all(&urls.send, &posts), self.enqueue_all(&urls.resend, &returns)).map(drop)
     }
 
     /// Sends the batches side by side, so the order is not kept.
@@ -89,7 +103,7 @@ impl Store {
     pub async fn find_queue(&self, queue: &str) -> Result<(String, QueueInfo)> {
         let url = self.url_of_other(queue)?;
         let info = self.describe_queue(&url).await?;
-        if !nixie_core::message::same_queue(&info.arn, queue) {
+        if !nixie_core::wire::message::same_queue(&info.arn, queue) {
             return Err(Fault::invalid(format!("{queue} is in another region; use a nixie stack there")));
         }
         Ok((url, info))

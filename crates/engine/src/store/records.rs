@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use futures::future::try_join_all;
-use nixie_core::format;
 use nixie_core::record::{HistoryEntry, Record};
 use nixie_core::time::Time;
+use nixie_core::wire::format;
 
 use super::{Stamped, Store, Tombstone, decode, keys, stamped};
 use crate::fault::{Fault, FaultKind, Result};
@@ -16,35 +16,35 @@ const MAX_ID_BYTES: usize = 512;
 
 /// What is at a record's id.
 #[derive(Debug)]
-pub enum Slot {
+pub enum RecordItem {
     Empty,
     Record(Box<Stamped<Record>>),
     Purged(Stamped<Tombstone>),
 }
 
-impl Slot {
-    fn of(item: Option<Item>) -> Result<Slot> {
-        let Some(item) = item else { return Ok(Slot::Empty) };
-        let Some(detail) = &item.detail else { return stamped("a tombstone", item).map(Slot::Purged) };
+impl RecordItem {
+    fn of(item: Option<Item>) -> Result<RecordItem> {
+        let Some(item) = item else { return Ok(RecordItem::Empty) };
+        let Some(detail) = &item.detail else { return stamped("a tombstone", item).map(RecordItem::Purged) };
         let record = Record { summary: decode("a record", &item.data)?, detail: decode("a record", detail)? };
-        Ok(Slot::Record(Box::new(Stamped { value: record, stamp: Some(item.stamp) })))
+        Ok(RecordItem::Record(Box::new(Stamped { value: record, stamp: Some(item.stamp) })))
     }
 
     pub fn into_record(self) -> Option<Stamped<Record>> {
-        if let Slot::Record(record) = self { Some(*record) } else { None }
+        if let RecordItem::Record(record) = self { Some(*record) } else { None }
     }
 }
 
 impl Store {
-    pub async fn slot(&self, id: &str) -> Result<Slot> {
+    pub async fn record_item(&self, id: &str) -> Result<RecordItem> {
         if id.len() > MAX_ID_BYTES {
-            return Ok(Slot::Empty);
+            return Ok(RecordItem::Empty);
         }
-        Slot::of(self.get("the record", &keys::record(id)).await?)
+        RecordItem::of(self.get("the record", &keys::record(id)).await?)
     }
 
     pub async fn record(&self, id: &str) -> Result<Option<Stamped<Record>>> {
-        Ok(self.slot(id).await?.into_record())
+        Ok(self.record_item(id).await?.into_record())
     }
 
     /// Those that exist, by id. One that cannot be read is its own fault, not the others'.
@@ -59,12 +59,12 @@ impl Store {
         let items = try_join_all(reads).await?.into_iter().flatten();
         let entry = |item: Item| {
             let id = keys::record_id(&item.key).to_owned();
-            Some((id, Slot::of(Some(item)).map(Slot::into_record).transpose()?))
+            Some((id, RecordItem::of(Some(item)).map(RecordItem::into_record).transpose()?))
         };
         Ok(items.filter_map(entry).collect())
     }
 
-    fn record_item(&self, record: &Record) -> Item {
+    fn item_of(&self, record: &Record) -> Item {
         Item {
             detail: Some(format::encode(&record.detail)),
             changes: Some(keys::listed(&record.summary)),
@@ -93,7 +93,7 @@ impl Store {
     /// By itself this is for bookkeeping, which makes no new version.
     pub async fn rewrite(&self, current: &mut Stamped<Record>, next: Record, mut others: Vec<Put>) -> Result<bool> {
         others.extend(self.line_puts(current.stamp.as_ref().map(|_| &current.value.summary), Some(&next.summary)));
-        let applied = self.replace("the record", current, self.record_item(&next), others).await?;
+        let applied = self.replace("the record", current, self.item_of(&next), others).await?;
         if applied {
             current.value = next;
         }
@@ -119,9 +119,9 @@ impl Store {
 
     /// For a reader that misses part of a record. A purge writes the tombstone before it removes anything.
     pub(super) async fn require_unpurged(&self, id: &str) -> Result<()> {
-        match self.slot(id).await? {
-            Slot::Purged(_) => Err(Fault::new(FaultKind::Purged, format!("retention has just removed {id}"))),
-            Slot::Empty | Slot::Record(_) => Ok(()),
+        match self.record_item(id).await? {
+            RecordItem::Purged(_) => Err(Fault::new(FaultKind::Purged, format!("retention has just removed {id}"))),
+            RecordItem::Empty | RecordItem::Record(_) => Ok(()),
         }
     }
 }

@@ -3,18 +3,19 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use nixie_core::command::{LogEntry, Receipt};
-use nixie_core::health::Health;
-use nixie_core::ledger::Entry;
-use nixie_core::limit::Gate;
+use nixie_core::action::command::{LogEntry, Receipt};
+use nixie_core::delivery::health::Health;
+use nixie_core::delivery::ledger::Entry;
+use nixie_core::delivery::limit::Gate;
 use nixie_core::record::{Act, Refusal};
 use nixie_core::time::{DAY, Time};
+use nixie_core::wire::format::is_default;
 use serde::{Deserialize, Serialize};
 
 use super::{Stamped, Store, keys, stamped};
 use crate::fault::Result;
 use crate::ports::{Expect, Item, Put, Range};
-use crate::stage::StageName;
+use crate::runtime::stage::StageName;
 
 /// Twice a queue's retention: by then no copy of a message or command can still arrive.
 pub const AFTERLIFE: Duration = DAY.saturating_mul(30);
@@ -39,8 +40,11 @@ pub struct Refresh {
 }
 
 #[derive(Serialize, Deserialize)]
-struct AccessReport {
-    problems: Vec<String>,
+pub struct AccessReport {
+    pub problems: Vec<String>,
+    /// The problems are with the config that came with the check.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_read_config: bool,
 }
 
 impl Store {
@@ -118,13 +122,13 @@ impl Store {
         self.replace("the sweep's place", refresh, self.item(keys::refresh(), &refresh.value), Vec::new()).await
     }
 
-    pub async fn access_report(&self, stage: StageName, check: &str) -> Result<Option<Vec<String>>> {
+    pub async fn access_report(&self, stage: StageName, check: &str) -> Result<Option<AccessReport>> {
         let report = self.read::<AccessReport>("an access report", &keys::access_report(stage, check)).await?;
-        Ok(report.map(|report| report.value.problems))
+        Ok(report.map(|report| report.value))
     }
 
-    pub(crate) async fn save_access_report(&self, stage: StageName, check: &str, problems: Vec<String>) -> Result<()> {
-        let item = self.item(keys::access_report(stage, check), &AccessReport { problems });
+    pub(crate) async fn save_access_report(&self, stage: StageName, check: &str, report: &AccessReport) -> Result<()> {
+        let item = self.item(keys::access_report(stage, check), report);
         self.put("an access report", &[self.expiring(item, Expect::Anything)]).await.map(drop)
     }
 }

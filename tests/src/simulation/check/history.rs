@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use nixie_core::command::Action;
+use nixie_core::action::command::Action;
 use nixie_core::record::{HistoryKind, Record};
 use nixie_engine::operator::Error;
 use nixie_engine::store::Store;

@@ -1,6 +1,6 @@
 //! Jobs: each comes to rest, counts only what happened, and stops at its canaries.
 
-use nixie_core::command::Action;
+use nixie_core::action::command::Action;
 use nixie_core::job::JobState;
 use nixie_core::record::State;
 use nixie_engine::store::Store;
@@ -11,7 +11,7 @@ use super::{Findings, order_of};
 
 pub(super) async fn check(journal: &Journal, store: &Store, found: &mut Findings) {
     let log = store.log(usize::MAX).await.unwrap();
-    for listed in store.jobs(usize::MAX).await.unwrap() {
+    for listed in nixie_engine::operator::Operator::new(store.ports.clone()).jobs().await.unwrap() {
         let job = store.job(&listed.id).await.unwrap().unwrap().value;
         let (summary, id) = (&job.summary, &listed.id);
         found.count(summary.state == JobState::Done, Reached::JobDone);

@@ -1,6 +1,6 @@
 //! Nothing from a body or a reply outlives its record, or its delivery.
 
-use nixie_engine::quarantine;
+use nixie_engine::runtime::quarantine;
 
 use super::super::report::Breach;
 use super::super::scene::Scene;

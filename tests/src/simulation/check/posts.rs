@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nixie_core::command::Action;
+use nixie_core::action::command::Action;
 use nixie_core::record::State;
 use nixie_core::time::MINUTE;
 
@@ -88,7 +88,10 @@ pub(super) fn check(case: &Case, found: &mut Findings) {
         });
     }
     let returns = case.journal.returns.iter().filter(|(_, body)| number_in(body, "letter") == Some(case.letter.number));
-    for (tick, body) in returns {
+    for (earlier, (tick, body)) in returns.enumerate() {
+        found.require(earlier <= case.choices(*tick), Breach::DoublePosted, || {
+            format!("{} was returned twice", case.name())
+        });
         let asked = case.letter.kind == Kind::DeadLetter && case.resends(*tick) > 0;
         found.require(asked, Breach::PostedUnasked, || format!("{} was returned", case.name()));
         found.require(is_faithful(case, body, *tick), Breach::Corrupted, || {

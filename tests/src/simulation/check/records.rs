@@ -61,8 +61,8 @@ pub(super) async fn check(case: &Case<'_>, store: &Store, found: &mut Findings) 
         let confirmed = life.versions.iter().any(|version| {
             matches!(version.entry.kind, HistoryKind::ConfirmedDelivered | HistoryKind::ConfirmedNotDelivered)
         });
-        let landed = case.is_delivered();
-        let says_so = summary.state == State::Resolved || summary.doubtful || confirmed;
+        let landed = case.is_delivered() || returned;
+        let says_so = matches!(summary.state, State::Resolved | State::Returned) || summary.doubtful || confirmed;
         found.require(!landed || says_so, Breach::Untrue, || {
             format!("{} landed, and is {} with no doubt", name(), summary.state)
         });
@@ -111,6 +111,7 @@ fn count(Version { record, entry, .. }: &Version, found: &mut Findings) {
         _ => None,
     });
     found.count(entry.revision.is_some(), Reached::Repaired);
+    found.count(entry.kind == HistoryKind::Unknown && record.detail.origin.is_some(), Reached::ReturnInDoubt);
     found.count(entry.kind == HistoryKind::Resent && record.summary.doubtful, Reached::ResentInDoubt);
     found.count(entry.version == 1 && entry.act.is_some(), Reached::Imported);
     found.count(entry.detail.contains("stopped in the middle"), Reached::LapsedClaim);

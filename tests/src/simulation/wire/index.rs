@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use futures::FutureExt;
 use nixie_core::time::Time;
 use nixie_engine::fault::Result;
-use nixie_engine::memory::MemoryTable;
 use nixie_engine::ports::{Expect, Item, Page, Put, Range, Table};
+use nixie_memory::MemoryTable;
 use parking_lot::Mutex;
 
 #[derive(Default)]

@@ -153,7 +153,7 @@ impl Wire {
             Some(Mishap::CrashBefore) => return self.die().await,
             Some(Mishap::Throttle | Mishap::Straggle) => {
                 self.scene.reach(Reached::Throttle);
-                return Err(Fault::passing("throttled"));
+                return Err(Fault::turned_away("throttled"));
             }
             Some(Mishap::Hang) => {
                 self.scene.reach(Reached::Hang);

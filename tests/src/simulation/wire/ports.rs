@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use nixie_core::format::decode;
-use nixie_core::ledger::Verdict;
-use nixie_core::mark::Mark;
-use nixie_core::message::{Message, Received};
+use nixie_core::delivery::ledger::Verdict;
+use nixie_core::delivery::mark::Mark;
+use nixie_core::wire::format::decode;
+use nixie_core::wire::message::{Message, Received};
 use nixie_engine::fault::{Fault, Result};
 use nixie_engine::ports::{AwsKeys, Blobs, Item, Key, Page, Put, QueueInfo, Queues, Range, Secrets, Table};
-use nixie_engine::quarantine;
+use nixie_engine::runtime::quarantine;
 use nixie_engine::store::keys;
 
 use super::super::journal::Journal;
@@ -90,6 +90,8 @@ impl Queues for Wire {
     async fn send(&self, url: &str, messages: &[Message]) -> Result<Vec<Result<String>>> {
         let (scene, principal) = (self.scene.clone(), self.principal.clone());
         let (url, mut messages) = (url.to_owned(), messages.to_vec());
+        // Returns are few, so they would hardly meet a fault at the rate of other calls.
+        let loses_reply = scene.homes.contains(&url) && scene.strikes(scene.weather.unclear);
         let refused = scene.strikes(scene.weather.aws_fault).then(|| scene.chance.below(messages.len()));
         self.write(Api::Queues, async move {
             if let Some(at) = refused {
@@ -106,7 +108,10 @@ impl Queues for Wire {
                 let tick = journal.tick(scene.now(), id);
                 journal.screen(&url, &message.body);
                 if scene.homes.contains(&url) {
-                    journal.returns.push((tick, message.body.clone()));
+                    // A FIFO queue answers a repeat with the first one's id, and keeps only that.
+                    if journal.senders.insert(id.clone(), principal.clone()).is_none() {
+                        journal.returns.push((tick, message.body.clone()));
+                    }
                 } else if url == scene.stack.ports.urls.capture {
                     note_mark(&mut journal, &Mark::read(message).unwrap());
                 } else if url == scene.stack.ports.urls.resend {
@@ -114,9 +119,9 @@ impl Queues for Wire {
                 }
             }
             if let Some(at) = refused {
-                results.insert(at, Err(Fault::passing("this entry of the batch failed")));
+                results.insert(at, Err(Fault::turned_away("this entry of the batch failed")));
             }
-            Ok(results)
+            if loses_reply { Err(Fault::passing("the reply was lost")) } else { Ok(results) }
         })
         .await
     }

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use nixie_core::group::GroupKey;
-use nixie_core::label::Label;
+use nixie_core::query::group::GroupKey;
+use nixie_core::record::label::Label;
 use nixie_core::record::{State, Summary};
 use nixie_core::time::{DAY, HOUR, MINUTE, Time};
 

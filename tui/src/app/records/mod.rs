@@ -16,18 +16,18 @@ const CHUNK: usize = 8192;
 const INDEX_SHARDS: usize = 1024;
 
 /// Where a record is kept. It never changes: a closed record stays, so that a stale copy cannot reopen it.
-pub type Slot = u32;
+pub type RecordIndex = u32;
 
 pub struct Records {
     chunks: Vec<Vec<Summary>>,
     /// By the hash of the id.
-    index: Vec<HashTable<Slot>>,
+    index: Vec<HashTable<RecordIndex>>,
     hasher: RandomState,
     pub causes: Causes,
 }
 
 pub struct Merged {
-    pub slot: Slot,
+    pub index: RecordIndex,
     pub replaced: Option<Summary>,
 }
 
@@ -41,51 +41,51 @@ impl Records {
         self.chunks.last().map_or(0, |last| (self.chunks.len() - 1) * CHUNK + last.len())
     }
 
-    pub fn get(&self, slot: Slot) -> &Summary {
-        summary_at(&self.chunks, slot)
+    pub fn get(&self, index: RecordIndex) -> &Summary {
+        summary_at(&self.chunks, index)
     }
 
     /// A few thousand stay on this thread, since handing them over would take longer.
-    pub fn on_all_cores(&self, slots: Range<usize>) -> impl IndexedParallelIterator<Item = (Slot, &Summary)> {
-        slots.into_par_iter().with_min_len(2048).map(|slot| (slot as Slot, self.get(slot as Slot)))
+    pub fn on_all_cores(&self, indexes: Range<usize>) -> impl IndexedParallelIterator<Item = (RecordIndex, &Summary)> {
+        indexes.into_par_iter().with_min_len(2048).map(|index| (index as RecordIndex, self.get(index as RecordIndex)))
     }
 
-    pub fn find(&self, id: &str) -> Option<Slot> {
+    pub fn find(&self, id: &str) -> Option<RecordIndex> {
         self.find_hashed(id, self.hasher.hash_one(id))
     }
 
-    fn find_hashed(&self, id: &str, hash: u64) -> Option<Slot> {
-        self.index[shard_of(hash)].find(hash, |&slot| &*self.get(slot).id == id).copied()
+    fn find_hashed(&self, id: &str, hash: u64) -> Option<RecordIndex> {
+        self.index[shard_of(hash)].find(hash, |&index| &*self.get(index).id == id).copied()
     }
 
     /// `None` if this version, or a later one, is already here.
     pub fn merge(&mut self, summary: Summary) -> Option<Merged> {
         let hash = self.hasher.hash_one(&*summary.id);
         match self.find_hashed(&summary.id, hash) {
-            Some(slot) if self.get(slot).version >= summary.version => None,
-            Some(slot) => {
-                let kept = &mut self.chunks[slot as usize / CHUNK][slot as usize % CHUNK];
+            Some(index) if self.get(index).version >= summary.version => None,
+            Some(index) => {
+                let kept = &mut self.chunks[index as usize / CHUNK][index as usize % CHUNK];
                 self.causes.remove(kept);
                 self.causes.add(&summary);
-                Some(Merged { slot, replaced: Some(std::mem::replace(kept, summary)) })
+                Some(Merged { index, replaced: Some(std::mem::replace(kept, summary)) })
             }
             None => {
-                let slot = self.count();
-                let rehash = |&slot: &Slot| self.hasher.hash_one(&*summary_at(&self.chunks, slot).id);
-                self.index[shard_of(hash)].insert_unique(hash, slot as Slot, rehash);
+                let index = self.count();
+                let rehash = |&index: &RecordIndex| self.hasher.hash_one(&*summary_at(&self.chunks, index).id);
+                self.index[shard_of(hash)].insert_unique(hash, index as RecordIndex, rehash);
                 self.causes.add(&summary);
-                if slot.is_multiple_of(CHUNK) {
+                if index.is_multiple_of(CHUNK) {
                     self.chunks.push(Vec::with_capacity(CHUNK));
                 }
-                self.chunks[slot / CHUNK].push(summary);
-                Some(Merged { slot: slot as Slot, replaced: None })
+                self.chunks[index / CHUNK].push(summary);
+                Some(Merged { index: index as RecordIndex, replaced: None })
             }
         }
     }
 }
 
-fn summary_at(chunks: &[Vec<Summary>], slot: Slot) -> &Summary {
-    &chunks[slot as usize / CHUNK][slot as usize % CHUNK]
+fn summary_at(chunks: &[Vec<Summary>], index: RecordIndex) -> &Summary {
+    &chunks[index as usize / CHUNK][index as usize % CHUNK]
 }
 
 /// From the middle bits, since a table uses those at both ends.

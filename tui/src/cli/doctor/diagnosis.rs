@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use nixie_core::config::Config;
-use nixie_core::message::{MAX_BYTES, queue_name};
 use nixie_core::text::count;
 use nixie_core::time::{DAY, short_duration};
+use nixie_core::wire::message::{MAX_BYTES, queue_name};
 use nixie_engine::fault::Fault;
 use nixie_engine::operator::AccessReport;
 use nixie_engine::ports::QueueInfo;
-use nixie_engine::stage::{StageName, longest_call};
+use nixie_engine::runtime::stage::{StageName, longest_call};
 use serde::Serialize;
 
 pub struct Function {

@@ -7,10 +7,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use aws_sdk_lambda::types::{EventSourceMappingConfiguration, FunctionResponseType};
 use nixie_adapters::fault::fault;
-use nixie_core::message::{QueueName, queue_name, same_queue};
 use nixie_core::text::count;
+use nixie_core::wire::message::{QueueName, queue_name, same_queue};
 use nixie_engine::operator::{Error, Operator};
-use nixie_engine::stage::StageName;
+use nixie_engine::runtime::stage::StageName;
 
 use self::diagnosis::{Finding, Function, Mapping};
 use super::connect::Connection;

@@ -1,0 +1,8 @@
+//! SQS messages, and how anything that is stored or queued is written.
+
+mod act;
+pub mod content;
+pub mod format;
+pub mod message;
+
+pub use self::act::Act;

@@ -1,0 +1,79 @@
+//! What can be done to records, from the list, an open record or the overview. Each leads to a dialog.
+
+use nixie_core::action::command::{Action, Resend};
+use nixie_core::record::{Refusal, State};
+
+use crate::app::keys::Command;
+use crate::app::records::RecordIndex;
+use crate::app::{Part, Selection, Shared, Tone};
+use crate::dialogs::confirm::Confirm;
+use crate::dialogs::loading::{Intent, Loading};
+use crate::dialogs::menu::{Choice, Menu};
+use crate::present::words;
+
+pub const COMMANDS: [Command; 7] = {
+    use Command::*;
+    [Repair, EditWhole, Resend, Archive, Restore, Note, SettleDoubt]
+};
+
+pub fn run(command: Command, selection: Selection, shared: &mut Shared) {
+    let state = shared.state_of(selection.example);
+    match command {
+        Command::Restore => Confirm::open(&selection, Action::Restore, "", shared),
+        Command::Note => Confirm::open(&selection, Action::Note, "", shared),
+        Command::SettleDoubt if selection.doubtful == selection.targets.len() => {
+            shared.open(Menu::doubt(&selection, None))
+        }
+        Command::SettleDoubt if selection.is_bulk => {
+            shared.notify(Tone::Advice, "Mark only records that may have arrived for this.")
+        }
+        Command::SettleDoubt => shared.notify(Tone::Advice, "There is no doubt about this one."),
+        _ if !state.is_at_rest() => {
+            shared.notify(Tone::Advice, words::sentence(&words::refusal(&Refusal::WrongState(state))))
+        }
+        Command::Archive => Confirm::open(&selection, Action::Archive, "", shared),
+        Command::Resend => resend(&selection, shared),
+        _ => repair(&selection, command == Command::EditWhole, shared),
+    }
+}
+
+fn resend(selection: &Selection, shared: &mut Shared) {
+    let resend = |may_duplicate| Action::Resend(Resend { may_duplicate, ..Resend::default() });
+    let origin = shared.open_record(selection.example).and_then(|it| it.full.record.detail.origin.as_ref());
+    if let Some(why) = origin.and_then(|origin| origin.kind.obstacle()).filter(|_| !selection.is_bulk) {
+        shared.notify(Tone::Advice, words::sentence(why));
+    } else if selection.doubtful > 0 && !selection.is_bulk {
+        shared.open(Menu::doubt(selection, Some(Choice::Act(selection.clone(), resend(true)))));
+    } else {
+        Confirm::open(selection, resend(false), "", shared);
+    }
+}
+
+fn repair(selection: &Selection, whole: bool, shared: &mut Shared) {
+    let intent = |may_duplicate| Intent::Repair { selection: selection.clone(), whole, may_duplicate };
+    if selection.places.len() > 1 {
+        shared.notify(Tone::Advice, "These records belong to different routes. Edit one route's records at a time.");
+    } else if selection.doubtful > 0 && !selection.is_bulk {
+        shared.open(Menu::doubt(selection, Some(Choice::Load(intent(true)))));
+    } else {
+        Loading::open(intent(false), shared);
+    }
+}
+
+/// `part` is what the person is looking at.
+pub fn export(command: Command, index: RecordIndex, part: Option<Part>, shared: &mut Shared) {
+    match command {
+        Command::Copy => shared.open(Menu::copy(index, shared)),
+        _ => Loading::open(Intent::Save(index, part.unwrap_or_default()), shared),
+    }
+}
+
+pub fn applies(command: Command, index: RecordIndex, has_marks: bool, shared: &Shared) -> bool {
+    let state = shared.state_of(index);
+    match command {
+        Command::Repair | Command::Resend | Command::Archive => state.is_at_rest() || (has_marks && state.is_open()),
+        Command::Restore => state == State::Archived,
+        Command::SettleDoubt => shared.records.get(index).doubtful && state != State::Resending,
+        _ => true,
+    }
+}
