@@ -169,6 +169,8 @@ fn marked(
     // A late success can have added steps while this attempt was under way.
     let earlier = std::mem::replace(&mut detail.progress, mark.progress.clone());
     earlier.done.keys().for_each(|step| detail.progress.adopt(&earlier, step));
+    // Without its steps, confirming the one in doubt would look like the end of the route.
+    detail.progress.pin = detail.progress.pin.take().or(earlier.pin);
     if let Some(snapshot) = &mark.snapshot {
         detail.body = snapshot.reference();
         summary.fields = fields.unwrap_or_default();
