@@ -122,6 +122,7 @@ Globals:
         NIXIE_TABLE: !Ref Table
         NIXIE_BUCKET: !Ref Bucket
         NIXIE_SEND_QUEUE_URL: !Ref SendQueue
+        NIXIE_RETRY_QUEUE_URL: !Ref RetryQueue
         NIXIE_CAPTURE_QUEUE_URL: !Ref CaptureQueue
         NIXIE_RESEND_QUEUE_URL: !Ref ResendQueue
 
@@ -129,6 +130,17 @@ Resources:
   # Queues. None has a redrive policy: a message leaves only when it is delivered or stored.
 
   SendQueue:
+    Type: AWS::SQS::Queue
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      MessageRetentionPeriod: 1209600
+      MaximumMessageSize: 1048576
+      VisibilityTimeout: !Ref QueueVisibilityTimeout
+      KmsMasterKeyId: !If [HasKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
+      SqsManagedSseEnabled: !If [HasKey, false, true]
+
+  RetryQueue:
     Type: AWS::SQS::Queue
     DeletionPolicy: Retain
     UpdateReplacePolicy: Retain
@@ -173,6 +185,21 @@ Resources:
             Principal: "*"
             Action: sqs:*
             Resource: !GetAtt SendQueue.Arn
+            Condition:
+              Bool: {aws:SecureTransport: "false", aws:PrincipalIsAWSService: "false"}
+
+  RetryQueueTls:
+    Type: AWS::SQS::QueuePolicy
+    Condition: TlsOnly
+    Properties:
+      Queues: [!Ref RetryQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: sqs:*
+            Resource: !GetAtt RetryQueue.Arn
             Condition:
               Bool: {aws:SecureTransport: "false", aws:PrincipalIsAWSService: "false"}
 
@@ -271,6 +298,8 @@ Resources:
       LifecycleConfiguration:
         Rules:
           - {Id: staged-edits, Status: Enabled, Prefix: staged/, ExpirationInDays: 30}
+          # Only what a crash left behind lasts this long.
+          - {Id: moved, Status: Enabled, Prefix: moved/, ExpirationInDays: 30, NoncurrentVersionExpiration: {NoncurrentDays: 1}}
           # As long as the table's point-in-time recovery, so that a restored record finds its body.
           - Id: deleted-objects
             Status: Enabled
@@ -347,6 +376,16 @@ Resources:
             FunctionResponseTypes: [ReportBatchItemFailures]
             ScalingConfig:
               MaximumConcurrency: !FindInMap [Concurrency, !Ref MaximumConcurrency, Number]
+        # Its own share of instances, so that slow and waiting work leaves the send queue free.
+        Retry:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt RetryQueue.Arn
+            BatchSize: 10
+            MaximumBatchingWindowInSeconds: 0
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig:
+              MaximumConcurrency: !FindInMap [Concurrency, !Ref MaximumConcurrency, Number]
 
   SendLogs:
     Type: AWS::Logs::LogGroup
@@ -380,10 +419,17 @@ Resources:
                 Resource: !GetAtt SendLogs.Arn
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:ChangeMessageVisibility, sqs:GetQueueAttributes]
-                Resource: !GetAtt SendQueue.Arn
+                Resource:
+                  - !GetAtt SendQueue.Arn
+                  - !GetAtt RetryQueue.Arn
               - Effect: Allow
                 Action: sqs:SendMessage*
-                Resource: !GetAtt CaptureQueue.Arn
+                Resource:
+                  - !GetAtt RetryQueue.Arn
+                  - !GetAtt CaptureQueue.Arn
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
+                Resource: !Sub ${Bucket.Arn}/moved/*
               - Effect: Allow
                 Action: dynamodb:PutItem
                 Resource: !GetAtt Table.Arn
@@ -567,6 +613,7 @@ Resources:
                   - !Sub ${Bucket.Arn}/staged/*
                   - !Sub ${Bucket.Arn}/imports/*
                   - !Sub ${Bucket.Arn}/jobs/*
+                  - !Sub ${Bucket.Arn}/moved/*
                   - !Sub ${Bucket.Arn}/quarantine/*
               - Effect: Allow
                 Action: s3:PutObject
@@ -628,6 +675,7 @@ Resources:
             Action: [sqs:GetQueueAttributes, sqs:GetQueueUrl]
             Resource:
               - !GetAtt SendQueue.Arn
+              - !GetAtt RetryQueue.Arn
               - !GetAtt CaptureQueue.Arn
               - !GetAtt ResendQueue.Arn
           - !If
@@ -664,6 +712,7 @@ Resources:
             Action: [sqs:GetQueueAttributes, sqs:GetQueueUrl]
             Resource:
               - !GetAtt SendQueue.Arn
+              - !GetAtt RetryQueue.Arn
               - !GetAtt CaptureQueue.Arn
               - !GetAtt ResendQueue.Arn
           - Effect: Allow
@@ -708,6 +757,7 @@ Resources:
             Action: [sqs:GetQueueAttributes, sqs:GetQueueUrl]
             Resource:
               - !GetAtt SendQueue.Arn
+              - !GetAtt RetryQueue.Arn
               - !GetAtt CaptureQueue.Arn
               - !GetAtt ResendQueue.Arn
           - Effect: Allow
@@ -833,6 +883,22 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmTopic]
 
+  RetryUnreadAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-unread-retry
+      AlarmDescription: A queue is not being read; SQS deletes its messages at 14 days. Run `nixie doctor`.
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt RetryQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: !Ref OldestMessageAlarmSeconds
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
   CaptureUnreadAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -873,6 +939,22 @@ Resources:
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesNotVisible
       Dimensions: [{Name: QueueName, Value: !GetAtt SendQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 60000
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  RetryInFlightAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-in-flight-retry
+      AlarmDescription: A queue is past half of SQS's 120,000 messages in flight. Start with `nixie routes`.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesNotVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt RetryQueue.QueueName}]
       Statistic: Maximum
       Period: 300
       EvaluationPeriods: 1
@@ -1067,11 +1149,13 @@ Resources:
           {"type": "metric", "width": 12, "height": 6, "properties": {
             "title": "Queued", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
               ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${SendQueue.QueueName}"],
+              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${RetryQueue.QueueName}"],
               ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${CaptureQueue.QueueName}"],
               ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${ResendQueue.QueueName}"]]}},
           {"type": "metric", "width": 12, "height": 6, "properties": {
             "title": "In flight or waiting to retry", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
               ["AWS/SQS", "ApproximateNumberOfMessagesNotVisible", "QueueName", "${SendQueue.QueueName}"],
+              ["AWS/SQS", "ApproximateNumberOfMessagesNotVisible", "QueueName", "${RetryQueue.QueueName}"],
               ["AWS/SQS", "ApproximateNumberOfMessagesNotVisible", "QueueName", "${CaptureQueue.QueueName}"],
               ["AWS/SQS", "ApproximateNumberOfMessagesNotVisible", "QueueName", "${ResendQueue.QueueName}"]]}},
           {"type": "metric", "width": 12, "height": 6, "properties": {
@@ -1089,6 +1173,8 @@ Resources:
 Outputs:
   SendQueueUrl:
     Value: !Ref SendQueue
+  RetryQueueUrl:
+    Value: !Ref RetryQueue
   CaptureQueueUrl:
     Value: !Ref CaptureQueue
   ResendQueueUrl:

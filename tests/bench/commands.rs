@@ -74,8 +74,11 @@ async fn time_commands(records: usize) -> Vec<(&'static str, Duration)> {
 async fn enable_sending(stack: &Stack, enabled: bool) {
     let function = json!({ "FunctionName": stack.outputs["SendFunctionName"] });
     let mappings = stack.call("lambda", "list_event_source_mappings", function).await;
-    let change = json!({ "UUID": mappings["EventSourceMappings"][0]["UUID"], "Enabled": enabled });
-    stack.call("lambda", "update_event_source_mapping", change).await;
+    for mapping in mappings["EventSourceMappings"].as_array().unwrap() {
+        stack
+            .call("lambda", "update_event_source_mapping", json!({ "UUID": mapping["UUID"], "Enabled": enabled }))
+            .await;
+    }
 }
 
 async fn move_messages() {

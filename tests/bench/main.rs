@@ -8,6 +8,7 @@ mod host;
 mod lists;
 mod measure;
 mod rig;
+mod routes;
 mod samples;
 mod screens;
 
@@ -19,7 +20,8 @@ fn main() {
         "cost" => cost::run(),
         "functions" => runtime.block_on(functions::run()),
         "commands" => runtime.block_on(commands::run()),
+        "routes" => runtime.block_on(routes::run()),
         "lists" => runtime.block_on(lists::run()),
-        _ => panic!("there is no section {section}; choose from screens, cost, functions, commands and lists"),
+        _ => panic!("there is no section {section}; choose from screens, cost, functions, commands, routes and lists"),
     }
 }

@@ -78,6 +78,15 @@ impl Service {
         self.script(move |_| answer.clone());
     }
 
+    /// Takes one call at a time, each for this long, and keeps the rest waiting.
+    pub fn one_at_a_time(&self, each: Duration) {
+        let mut free_at = Instant::now();
+        self.script(move |_| {
+            free_at = free_at.max(Instant::now()) + each;
+            answer(200, "").after(free_at - Instant::now())
+        });
+    }
+
     /// Every request but the breaker's pings.
     pub fn calls(&self) -> Vec<Seen> {
         self.seen.lock().iter().filter(|seen| seen.request.method != "HEAD").cloned().collect()

@@ -188,10 +188,11 @@ impl Stack {
     }
 
     pub async fn settle(&self) {
-        let urls = &self.ports.urls;
         let empty = async || {
-            (self.is_empty(&urls.resend).await && self.is_empty(&urls.send).await && self.is_empty(&urls.capture).await)
-                .then_some(())
+            for url in self.ports.urls.all() {
+                self.is_empty(url).await.then_some(())?;
+            }
+            Some(())
         };
         until("nixie's queues are empty", PATIENCE * 6, empty).await;
     }

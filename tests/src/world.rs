@@ -98,8 +98,7 @@ impl World {
     }
 
     pub fn queued(&self) -> usize {
-        let urls = &self.ports.urls;
-        [&urls.send, &urls.capture, &urls.resend].into_iter().map(|url| self.stack.queues.contents(url).len()).sum()
+        self.ports.urls.all().into_iter().map(|url| self.stack.queues.contents(url).len()).sum()
     }
 
     /// Until nixie's queues are empty.

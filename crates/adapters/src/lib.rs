@@ -32,8 +32,10 @@ pub struct Resources {
 impl Resources {
     /// Finds each by the name of its stack output, or by that of its variable in the functions' environment.
     pub fn find<E>(find: impl Fn(&'static str, &'static str) -> Result<String, E>) -> Result<Resources, E> {
+        let send = find("SendQueueUrl", "NIXIE_SEND_QUEUE_URL")?;
         let urls = QueueUrls {
-            send: find("SendQueueUrl", "NIXIE_SEND_QUEUE_URL")?,
+            retry: find("RetryQueueUrl", "NIXIE_RETRY_QUEUE_URL").unwrap_or_else(|_| send.clone()),
+            send,
             capture: find("CaptureQueueUrl", "NIXIE_CAPTURE_QUEUE_URL")?,
             resend: find("ResendQueueUrl", "NIXIE_RESEND_QUEUE_URL")?,
         };

@@ -128,6 +128,7 @@ fn entry_fault(failed: &BatchResultErrorEntry) -> Fault {
 
 fn entry(at: usize, message: &Message) -> Result<SendMessageBatchRequestEntry> {
     let mut entry = (SendMessageBatchRequestEntry::builder().id(at.to_string()).message_body(&message.body))
+        .set_delay_seconds((message.delay_seconds > 0).then_some(message.delay_seconds.into()))
         .set_message_group_id(message.group.clone())
         .set_message_deduplication_id(message.deduplication_id.clone());
     for (name, attribute) in &message.attributes {

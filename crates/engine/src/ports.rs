@@ -23,13 +23,20 @@ pub struct Ports {
 #[derive(Clone, Debug)]
 pub struct QueueUrls {
     pub send: String,
+    /// The send queue itself, in a stack that has no other.
+    pub retry: String,
     pub capture: String,
     pub resend: String,
 }
 
 impl QueueUrls {
+    /// Work passes only from one of these to a later one, or back to the first by way of a record.
+    pub fn all(&self) -> [&str; 4] {
+        [&self.resend, &self.send, &self.retry, &self.capture]
+    }
+
     pub fn is_own(&self, queue: &str) -> bool {
-        [&self.send, &self.capture, &self.resend].into_iter().any(|own| same_queue(own, queue))
+        self.all().into_iter().any(|own| same_queue(own, queue))
     }
 
     /// The URL that a queue has in our region: ours, with its account and name.

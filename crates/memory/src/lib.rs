@@ -31,8 +31,12 @@ impl MemoryStack {
         let (table, blobs) = (Arc::<MemoryTable>::default(), Arc::<MemoryBlobs>::default());
         let queues = Arc::new(MemoryQueues::new(clock.clone()));
         let create = |name| queues.create(name, QueueSettings::default());
-        let urls =
-            QueueUrls { send: create("nixie-send"), capture: create("nixie-capture"), resend: create("nixie-resend") };
+        let urls = QueueUrls {
+            send: create("nixie-send"),
+            retry: create("nixie-retry"),
+            capture: create("nixie-capture"),
+            resend: create("nixie-resend"),
+        };
         let ports = Ports { table: table.clone(), queues: queues.clone(), blobs: blobs.clone(), clock, urls };
         MemoryStack { table, queues, blobs, secrets: Arc::default(), ports }
     }

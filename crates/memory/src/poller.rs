@@ -47,8 +47,9 @@ pub async fn poll(stage: Arc<dyn Stage>, url: String) {
 pub fn start(ports: &Ports, secrets: Arc<dyn Secrets>, http: Arc<dyn Http>, instances: usize) -> JoinSet<()> {
     let mut tasks = JoinSet::new();
     for _ in 0..instances {
-        let send = SendStage::new(ports.clone(), secrets.clone(), http.clone());
-        tasks.spawn(poll(Arc::new(send), ports.urls.send.clone()));
+        for url in [&ports.urls.send, &ports.urls.retry] {
+            tasks.spawn(poll(Arc::new(SendStage::new(ports.clone(), secrets.clone(), http.clone())), url.clone()));
+        }
         tasks.spawn(poll(Arc::new(CaptureStage::new(ports.clone())), ports.urls.capture.clone()));
         tasks.spawn(poll(Arc::new(ResendStage::new(ports.clone())), ports.urls.resend.clone()));
     }

@@ -148,7 +148,8 @@ impl MemoryQueues {
             }
         })?;
         if earlier.is_none() {
-            let message = Message { deduplication_id: None, ..message.clone() };
+            let delay = Duration::from_secs(message.delay_seconds.into());
+            let message = Message { deduplication_id: None, delay_seconds: 0, ..message.clone() };
             let received = Received {
                 id: id.clone(),
                 message,
@@ -156,7 +157,7 @@ impl MemoryQueues {
                 sender: "MEMORY".into(),
                 ..Received::default()
             };
-            self.place(url, received, Duration::ZERO)?;
+            self.place(url, received, delay)?;
         }
         Ok(earlier.unwrap_or(id))
     }

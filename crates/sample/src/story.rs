@@ -24,7 +24,7 @@ pub fn messages() -> Vec<Message> {
         message_type: "LabResultReported",
         body: lab_result(number, if number <= 2006 { "mmol/L" } else { "mmol" }),
     });
-    let shipments = (301..=304).map(|number| Message {
+    let shipments = (301..=305).map(|number| Message {
         id: format!("shipment-{number}"),
         message_type: "ShipmentRequested",
         body: shipment(number),
@@ -73,7 +73,7 @@ mod tests {
 
     #[test]
     fn the_story_is_the_same_in_either_order() {
-        let expected = [(200, 2), (201, 6), (404, 1), (409, 5), (422, 40), (503, 4), (504, 1)];
+        let expected = [(200, 2), (201, 6), (404, 1), (409, 5), (422, 40), (503, 5), (504, 1)];
         assert_eq!(statuses(messages().into_iter(), 0), expected);
         assert_eq!(statuses(messages().into_iter().rev(), 0), expected);
     }
@@ -81,7 +81,7 @@ mod tests {
     #[test]
     fn one_repair_and_some_patience_leave_only_the_consultations() {
         let repair = |message: Message| Message { body: message.body.replace(r#""mmol""#, r#""mmol/L""#), ..message };
-        let expected = [(200, 2), (201, 46), (202, 4), (404, 1), (409, 5), (504, 1)];
+        let expected = [(200, 2), (201, 46), (202, 5), (404, 1), (409, 5), (504, 1)];
         assert_eq!(statuses(messages().into_iter().map(repair), 25), expected);
     }
 }

@@ -6,6 +6,7 @@ mod batches;
 mod corpus;
 mod credentials;
 pub mod dead_letters;
+mod isolation;
 mod jobs;
 mod ledger;
 mod leftovers;

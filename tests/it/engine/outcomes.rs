@@ -77,7 +77,7 @@ async fn what_may_have_landed_is_one_call_and_an_unknown_record() {
 #[tokio::test(start_paused = true)]
 async fn what_may_have_landed_is_retried_on_an_idempotent_route() {
     for first in uncertain_answers() {
-        assert_eq!(outcome("idempotent = true", first.clone(), 5).await, (6, None), "{first:?}");
+        assert_eq!(outcome("idempotent = true", first.clone(), 3).await, (4, None), "{first:?}");
     }
 }
 
@@ -123,7 +123,7 @@ async fn each_message_of_a_batch_has_its_own_outcome_and_they_are_posted_togethe
     world.operator.produce(&batch).await.unwrap();
     world.settle().await;
     let calls = world.service.calls();
-    assert_eq!((calls.len(), calls[0].at), (3, calls[2].at));
+    assert_eq!((calls.len(), calls[0].at), (3, calls[1].at));
     let mut reasons: Vec<_> = world.list("").await.into_iter().map(|summary| summary.reason[..17].to_owned()).collect();
     reasons.sort();
     assert_eq!(reasons, ["HTTP 400 Bad Requ", "HTTP 400 Bad Requ", "No route takes it", "The MessageId att"]);

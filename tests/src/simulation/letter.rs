@@ -17,6 +17,8 @@ pub enum Kind {
     Stray,
     /// A producer's message that is dressed as a ticket for this record id's generation 1,000.
     Forged(usize),
+    /// For one of the routes with default settings that [`super::trial`] uses.
+    Trial(&'static str),
     DeadLetter,
     /// On one of nixie's own queues, in a form that this version cannot read.
     Unreadable,
@@ -38,6 +40,8 @@ pub struct Letter {
     pub id: Option<String>,
     /// The service rejects it until a person changes its record number.
     pub taken: bool,
+    /// The service answers 500 to it.
+    pub poison: bool,
     pub padding: usize,
     /// For a dead letter: it is in the one group of the FIFO queue.
     pub in_line: bool,
@@ -57,6 +61,7 @@ impl Letter {
             Kind::Chain => "chain",
             Kind::Built => "built",
             Kind::Stray => "stray",
+            Kind::Trial(route) => route,
             Kind::Forged(_) | Kind::DeadLetter | Kind::Unreadable => "",
         }
     }

@@ -20,6 +20,7 @@ pub mod report;
 mod routes;
 mod scene;
 mod story;
+mod trial;
 mod weather;
 mod wire;
 

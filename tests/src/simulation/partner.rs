@@ -105,6 +105,9 @@ impl Http for Wire {
         let mut response = self.respond(fate, number, request.header("Authorization"));
         let longest = if scene.strikes(0.2) { request.timeout } else { request.timeout.min(MILLISECOND * 300) };
         response.took = response.took.max(scene.chance.length(longest / 20, longest));
+        if request.url.contains("/slow/") {
+            response.took = SECOND * 10;
+        }
         if fate.answer() == Answer::Busy {
             response.took = response.took.min(SECOND);
         }
@@ -134,7 +137,8 @@ impl Wire {
     fn take(&self, request: &Request, outage: Option<u16>) -> (Fate, usize) {
         let (scene, now, body) = (&self.scene, self.scene.now(), parsed(&request.body));
         let operation = request.url.rsplit('/').next().and_then(operation).filter(|_| request.method != "HEAD");
-        let Some(operation) = operation else { return (Fate::Status(outage.unwrap_or(200)), usize::MAX) };
+        let usual = if request.method == "HEAD" { scene.weather.ping_status } else { 200 };
+        let Some(operation) = operation else { return (Fate::Status(outage.unwrap_or(usual)), usize::MAX) };
         let mut journal = scene.journal();
         let Some(number) = number_in(&body, "letter") else {
             journal.breaches.push((Breach::Corrupted, format!("the service received {body}")));
@@ -162,6 +166,7 @@ impl Wire {
         let (fate, applied) = match outage {
             Some(status) => (Fate::Status(status), false),
             None if login.is_some_and(|login| !login.ends_with(&scene.partner.token())) => (Fate::Status(401), false),
+            None if journal.letters[number].poison => (Fate::Status(500), false),
             None if scene.strikes(scene.weather.busy) => {
                 (Fate::Status(scene.chance.pick(&[408, 429, 503, 503])), false)
             }

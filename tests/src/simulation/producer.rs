@@ -21,7 +21,7 @@ pub async fn produce(scene: Arc<Scene>, count: usize, length: Duration) {
         if scene.chance.hits(0.2) {
             scene.pause(MILLISECOND * 100, length * 10 / count.max(10) as u32).await;
         }
-        let letter = write(&scene, first);
+        let letter = write(&scene, first, None);
         send(&scene, &letter).await;
         if letter.id.is_some() && scene.strikes(scene.weather.duplicate) {
             tokio::spawn(repeat(scene.clone(), letter));
@@ -29,12 +29,13 @@ pub async fn produce(scene: Arc<Scene>, count: usize, length: Duration) {
     }
 }
 
-fn write(scene: &Scene, first: usize) -> Letter {
+pub fn write(scene: &Scene, first: usize, kind: Option<Kind>) -> Letter {
     let (chance, mut journal) = (&scene.chance, scene.journal());
     let number = journal.letters.len();
     let recent = first + chance.below(number - first + 1);
     let extends_a_line = journal.letters.last().is_some_and(|last| last.in_line) && chance.hits(0.6);
     let kind = match chance.below(100) {
+        _ if kind.is_some() => kind.unwrap(),
         _ if extends_a_line => Kind::DeadLetter,
         0..33 => Kind::Plain,
         33..50 => Kind::Keyed,
@@ -50,13 +51,16 @@ fn write(scene: &Scene, first: usize) -> Letter {
         kind,
         id: None,
         taken: chance.hits(scene.weather.taken),
+        poison: chance.hits(0.03),
         padding: 0,
         in_line: kind == Kind::DeadLetter && (extends_a_line || chance.hits(0.4)),
         latin: chance.hits(0.1),
         reported_delivered: false,
         reported_bare: false,
     };
-    if !letter.message_type().is_empty() && chance.hits(0.7) {
+    if let Kind::Trial(_) = kind {
+        (letter.taken, letter.poison) = (false, false);
+    } else if !letter.message_type().is_empty() && chance.hits(0.7) {
         letter.id = Some(format!("m{}", if chance.hits(0.06) { recent } else { number }));
     }
     if chance.hits(if kind == Kind::Built { 0.05 } else { 0.01 }) {
@@ -68,7 +72,7 @@ fn write(scene: &Scene, first: usize) -> Letter {
     letter
 }
 
-async fn send(scene: &Scene, letter: &Letter) {
+pub async fn send(scene: &Scene, letter: &Letter) {
     let (urls, mut message) = (&scene.stack.ports.urls, Message::new(letter.body()));
     if let Some(id) = &letter.id {
         message = message.with(ID_ATTRIBUTE, id);

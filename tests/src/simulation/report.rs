@@ -28,6 +28,7 @@ states! {
     RefusalInSuccess, UnreadableSuccess, GatewayAfterApplying, KeyStillRunning, KeyGivenUp, LatinBody, RejectionAskedAgain,
     EditedUnsent, BackToOriginal, ActedPastANote, RefusedAsOutOfOrder, ReturnedInOrder, ReturnedOutOfOrder, SourceRenamed,
     LargeDocumentDelivered, JobForgot, ClosedByCapture, ReturnInDoubt,
+    MovedToRetryQueue, PoisonToAPerson, PassedPoison, PassedSlowRoute,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,6 +39,8 @@ pub enum Breach {
     DoublePosted,
     /// Still on its way when everything has long been well.
     Stranded,
+    /// A healthy message waited for the trouble of others.
+    Starved,
     /// Posted after a rejection, past a failed step, beside a conflicting message, or while its record was at rest.
     PostedUnasked,
     /// A body is not what the producer sent with what people changed.

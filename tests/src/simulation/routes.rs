@@ -107,6 +107,10 @@ impl Routes {
                 writeln!(text, "[[{name}.steps]]\nname = \"{step}\"\nurl = \"{base}/{address}\"\n{more}").unwrap();
             }
         }
+        for name in ["trial", "keyed-trial", "slow-trial"] {
+            let (address, idempotent) = (name.replace('-', "/"), name.starts_with("keyed"));
+            writeln!(text, "[routes.{name}]\ntypes = ['{name}']\nidempotent = {idempotent}\nurl = 'https://partner/{address}/store'").unwrap();
+        }
         for (queue, home) in [("attached", "orders"), ("imported", "orders"), ("ordered.fifo", "orders.fifo")] {
             let name = format!("{}{}", &queue[..7], if self.sources_renamed { "-2" } else { "" });
             writeln!(text, "[sources.{name}]\nqueue = \"{queue}\"\nreturn_to = \"{home}\"\n{FIELDS}").unwrap();

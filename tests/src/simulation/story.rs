@@ -19,7 +19,7 @@ use super::report::{Breach, Failure, Reached, Report};
 use super::routes::Routes;
 use super::scene::{START, Scene};
 use super::weather::{SECOND, TOLERATED_SKEW};
-use super::{Settings, check};
+use super::{Settings, check, trial};
 
 /// Once all is well, what is still on its way after this is stranded. It is well under any `give_up_after` of days.
 const PATIENCE: Duration = HOUR.saturating_mul(12);
@@ -50,6 +50,9 @@ pub async fn tell(seed: u64, settings: Settings) -> Report {
             story.cast.spawn(serve(scene.clone(), name, name.queue(&ports.urls).into()));
         }
     }
+    for _ in 0..2 {
+        story.cast.spawn(serve(scene.clone(), StageName::Send, ports.urls.retry.clone()));
+    }
     story.cast.spawn(serve(scene.clone(), StageName::Capture, scene.attached.clone()));
 
     let first = settings.messages * 2 / 3;
@@ -60,7 +63,7 @@ pub async fn tell(seed: u64, settings: Settings) -> Report {
         }
     }
     story.calm().await;
-    story.verdict(seed).await
+    story.verdict(seed, settings).await
 }
 
 impl Story {
@@ -152,6 +155,7 @@ impl Story {
         scene.spell().calm = true;
         scene.partner.publish_token(&scene.stack);
         *scene.partner.outage.lock() = (START, None);
+        self.cure_poison();
         // A pause that is still in a queue must not come after the resume.
         sleep(MINUTE * 30).await;
         for route in Routes::names() {
@@ -164,6 +168,18 @@ impl Story {
         person.import().await.ok();
         person.empty_quarantine().await.ok();
         self.settle().await;
+        // A wrong clock delays a probe, and a function that ends so soon cannot make a slow call.
+        if scene.weather.skew <= TOLERATED_SKEW && scene.weather.function_timeout >= MINUTE && scene.chance.hits(0.3) {
+            let trial = tokio::spawn(trial::run(scene.clone()));
+            while !trial.is_finished() {
+                sleep(MINUTE).await;
+                self.sweeper.sweep().await;
+            }
+            trial.await.unwrap();
+            self.cure_poison();
+            sleep(MINUTE * 20).await;
+            self.settle().await;
+        }
         // The last stray copies and repeats arrive, and then everything that can expire does.
         self.pass(scene.now() + MINUTE).await;
         sleep(DAY * 16).await;
@@ -179,6 +195,10 @@ impl Story {
         self.expire();
         (scene.stack.table.items().len()..before).for_each(|_| scene.reach(Reached::ItemExpired));
         self.settle().await;
+    }
+
+    fn cure_poison(&self) {
+        self.scene.journal().letters.iter_mut().for_each(|letter| letter.poison = false);
     }
 
     /// Sweeps until nothing is on its way. What is left then is the checker's to find.
@@ -205,7 +225,7 @@ impl Story {
         self.scene.journal().breaches.extend(still_moving);
     }
 
-    async fn verdict(mut self, seed: u64) -> Report {
+    async fn verdict(mut self, seed: u64, settings: Settings) -> Report {
         let mut journal = std::mem::take(&mut *self.scene.journal());
         while let Some(ended) = self.cast.try_join_next() {
             journal.breaches.extend(ended.err().map(|panic| (Breach::Panicked, panic.to_string())));
@@ -215,7 +235,10 @@ impl Story {
         let (messages, mut breaches) = (journal.letters.len(), journal.breaches);
         breaches.sort();
         breaches.dedup();
-        let failures = (!breaches.is_empty()).then_some(Failure { seed, messages, breaches }).into_iter().collect();
+        let failures = (!breaches.is_empty())
+            .then_some(Failure { seed, messages: settings.messages, breaches })
+            .into_iter()
+            .collect();
         Report { seeds: 1, messages, simulated: self.scene.now().since(START), failures, ..journal.report }
     }
 }

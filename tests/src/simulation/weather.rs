@@ -30,6 +30,8 @@ pub struct Weather {
     pub index_lag: Duration,
     pub function_timeout: Duration,
     pub changing_config: bool,
+    /// What the service answers to a HEAD while it is up.
+    pub ping_status: u16,
 }
 
 impl Weather {
@@ -49,6 +51,7 @@ impl Weather {
             index_lag: chance.pick(&[MILLISECOND, SECOND, MINUTE]),
             function_timeout: chance.pick(&[SECOND * 12, MINUTE]),
             changing_config: chance.hits(0.5),
+            ping_status: chance.pick(&[200, 200, 500]),
         }
     }
 }

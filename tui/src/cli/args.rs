@@ -373,7 +373,7 @@ pub enum JobsCommand {
 pub enum RoutesCommand {
     /// Make no calls on a route. Its messages wait
     Pause(Steering),
-    /// Lift a pause, and probe at once if the route is down
+    /// Lift a pause, and try a real message at once if the route is down
     Resume(Steering),
 }
 

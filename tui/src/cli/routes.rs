@@ -37,6 +37,8 @@ async fn list(operator: &Operator, out: &mut Out) -> Result<()> {
                 "down_since": outage.map(|outage| outage.since.to_string()), "next_probe": outage.map(|outage| outage.next_probe.to_string()),
                 "busy_until": (health.busy_until > now).then(|| health.busy_until.to_string()),
                 "latest_error": error.map(|error| &error.reason), "latest_status": error.and_then(|error| error.status),
+                "slow": health.is_slow,
+                "latest_probe": outage.and_then(|outage| outage.latest_probe.as_ref()).map(|probe| json!({ "at": probe.at.to_string(), "message": probe.message, "status": probe.status })),
                 "latest_error_at": error.map(|error| error.at.to_string()),
             }))
         });
@@ -60,11 +62,21 @@ fn situation(health: &Health, now: Time) -> Option<String> {
         _ if health.busy_until > now => {
             Some(format!("the service asked for a wait; {} left", short_duration(health.busy_until.since(now))))
         }
-        (_, Some(outage)) => Some(format!(
-            "for {}, next probe in {}",
-            short_duration(now.since(outage.since)),
-            short_duration(outage.next_probe.since(now))
-        )),
-        _ => (health.failures > 0).then(|| format!("{} in a row", health.failures)),
+        (_, Some(outage)) => {
+            let latest = outage.latest_probe.as_ref().map(|probe| {
+                let what = probe.message.as_ref().map_or("HEAD".into(), |id| format!("message {id}"));
+                format!("; probe {what} got {}", probe.status.map_or("no reply".into(), |status| status.to_string()))
+            });
+            let (down_for, next) =
+                (short_duration(now.since(outage.since)), short_duration(outage.next_probe.since(now)));
+            let next = if outage.next_probe > now {
+                format!("next probe in {next}")
+            } else {
+                "the next message probes".into()
+            };
+            Some(format!("for {down_for}{}; {next}", latest.unwrap_or_default()))
+        }
+        _ if health.failures > 0 => Some(format!("{} in a row", health.failures)),
+        _ => health.is_slow.then(|| "slow, so sent from the retry queue".into()),
     }
 }

@@ -9,7 +9,6 @@ use nixie_core::config::Config;
 use nixie_core::time::MINUTE;
 use nixie_engine::fault::Fault;
 use nixie_engine::operator::{Feed, Operator, Result};
-use nixie_engine::runtime::stage::StageName;
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 
@@ -128,9 +127,7 @@ async fn poll(operator: &Operator, topic: Topic, config: &Arc<Config>) -> Result
         Topic::Config if operator.stored_config().await?.version == config.version => Report::Config(config.clone()),
         Topic::Config => Report::Config(Arc::new(operator.config().await?)),
         Topic::Routes => Report::Routes(operator.routes(config).await?),
-        Topic::SendQueue => {
-            Report::SendQueue(operator.own_queue(StageName::Send).await.map(|it| it.visible + it.hidden)?)
-        }
+        Topic::SendQueue => Report::SendQueue(operator.queued().await?),
         Topic::Unreadable => Report::Unreadable(operator.unreadable()),
         Topic::Jobs => Report::Jobs(operator.jobs().await?),
         Topic::Quarantine => Report::Quarantine(operator.quarantine_keys(None).await?),

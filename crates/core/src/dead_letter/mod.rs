@@ -261,7 +261,7 @@ impl Origin {
             _ => &[],
         };
         attributes.retain(|name, _| !added_by_aws.contains(&name.as_str()));
-        Ok(Message { body, attributes, group: self.group.clone(), deduplication_id: None })
+        Ok(Message { body, attributes, group: self.group.clone(), ..Message::default() })
     }
 
     /// What an operator should know before returning it.

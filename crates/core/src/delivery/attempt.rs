@@ -76,7 +76,8 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    pub fn new(entry: Entry) -> Attempt {
+    pub fn new(mut entry: Entry) -> Attempt {
+        entry.progress.setbacks.count += std::mem::take(&mut entry.waits);
         Attempt { stored: entry.clone(), entry, claim: None }
     }
 

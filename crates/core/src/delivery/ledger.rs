@@ -92,6 +92,17 @@ pub struct Progress {
     /// When its first and latest such calls began. Format 1 did not say.
     #[serde(default, skip_serializing_if = "is_default")]
     pub doubted_at: Option<(Time, Time)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub setbacks: Setbacks,
+}
+
+/// The times that a message's calls have failed and it has had to wait, since it was sent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Setbacks {
+    pub count: u32,
+    pub latest: Time,
+    /// How many of them came after another message was delivered.
+    pub alone: u32,
 }
 
 impl Progress {
@@ -240,9 +251,10 @@ pub struct Entry {
     pub recipe: Option<Recipe>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub calls: Calls,
-    /// Delayed retries so far, and when the next is due.
+    /// Where format 1 counted its setbacks.
     #[serde(default, skip_serializing_if = "is_default")]
     pub waits: u32,
+    /// When the next retry is due.
     #[serde(default, skip_serializing_if = "is_default")]
     pub not_before: Time,
     /// Whether capture must hear of the ending. A first delivery has no record to update.

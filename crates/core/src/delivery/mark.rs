@@ -8,9 +8,9 @@ use crate::delivery::ledger::{Calls, Ending, Progress, Verdict};
 use crate::destination::queue::MESSAGE_ID;
 use crate::text::digest;
 use crate::time::Time;
-use crate::wire::content::Content;
+use crate::wire::content::{Content, Stored};
 use crate::wire::format::{self, FormatError, is_default};
-use crate::wire::message::Message;
+use crate::wire::message::{Message, Received};
 
 /// How one generation of a message ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -100,6 +100,15 @@ pub struct Ticket {
     pub generation: u32,
 }
 
+/// A message of the send queue, as it waits in the retry queue. It is carried whole, so it keeps its id and its age.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "moved", rename_all = "snake_case")]
+pub enum Moved {
+    Message(Box<Received>),
+    /// The same in the bucket, for one that leaves no room to be carried.
+    Stored(Stored),
+}
+
 /// A harmless message that `nixie doctor` has passed from function to function, each trying its own permissions.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AccessCheck {
@@ -121,6 +130,10 @@ pub trait Internal: Serialize + DeserializeOwned {
         (message.attributes.len() == 1 && message.attributes.contains_key(Self::ATTRIBUTE))
             .then(|| format::decode(&message.body))
     }
+}
+
+impl Internal for Moved {
+    const ATTRIBUTE: &str = "NixieMoved";
 }
 
 impl Internal for Ticket {

@@ -1,7 +1,8 @@
 //! Getting one message to its destination: what to do next, and what is written down on the way.
 //!
 //! [`attempt`] decides the next step, and [`retry`] whether and when to try again. The [`ledger`] remembers each call,
-//! [`health`] is a route's circuit breaker, [`limit`] keeps to its limits, and a [`mark`] tells how an attempt ended.
+//! [`health`] is a route's circuit breaker, [`limit`] keeps to its limits, [`window`] finds what it can take,
+//! and a [`mark`] tells how an attempt ended.
 
 pub mod attempt;
 pub mod backoff;
@@ -10,6 +11,7 @@ pub mod ledger;
 pub mod limit;
 pub mod mark;
 pub mod retry;
+pub mod window;
 
 use self::ledger::Verdict;
 

@@ -1,14 +1,15 @@
 //! The whole retry and parking policy.
 //!
 //! A call that did not succeed is tried again at once, a few times ([`choose`]). Then the message waits in its queue,
-//! longer each time ([`delay`]), and also whenever its route cannot take it ([`wait_for_route`], [`wait_for_turn`]).
+//! longer each time, unless it is the message itself that is at fault ([`after_setback`]). It also waits whenever its
+//! route cannot take it ([`wait_for_route`]).
 //! When that has gone on too long it is parked as a record ([`park`]), which the sweep releases or gives up ([`unpark`]).
 
 use std::time::Duration;
 
 use super::backoff::backoff;
-use super::health::{Admission, Health, TroubleKind};
-use super::ledger::{Progress, Verdict};
+use super::health::{Admission, Caller, Health, TroubleKind, grace};
+use super::ledger::{Entry, Progress, Verdict};
 use super::{Stop, Why};
 use crate::config::{Retries, Route};
 use crate::destination::Meaning;
@@ -18,6 +19,10 @@ const SECOND: Duration = Duration::from_secs(1);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 /// A longer wait than this belongs in the queue, where it costs nothing and holds up nobody.
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// A message that has failed so often, with others delivered in between each time, goes to a person.
+const POISON: u32 = 4;
+/// One that has failed so often on a route that is not down is parked early, so that it shows in the list.
+const WORTH_LISTING: u32 = 4;
 /// A queue can hide only 120,000 messages, so a great backlog is released over several sweeps.
 const MAX_RELEASES: usize = 10_000;
 
@@ -58,7 +63,7 @@ pub enum Choice {
     WithNewCredentials,
     /// In this invocation, after this pause.
     AtOnce(Duration),
-    /// From the queue, after a [`delay`].
+    /// From the queue, as [`after_setback`] says.
     Later,
     End(Verdict),
 }
@@ -114,29 +119,57 @@ pub fn busy_for(tried: Tried) -> Option<Duration> {
     tried.retry_after.filter(|wait| *wait > LONGEST_PAUSE && tried.meaning == Meaning::NotApplied)
 }
 
-pub fn delay(retries: &Retries, earlier_delays: u32, asked: Option<Duration>, jitter: f64) -> Duration {
-    backoff(retries.first_delay, retries.max_delay, earlier_delays, jitter).max(asked.unwrap_or_default())
+pub struct Setback<'a> {
+    pub tried: Tried,
+    pub why: Why,
+    pub retries: &'a Retries,
+    pub breaker_is_open: bool,
+    /// When another message of the route was last known to be delivered.
+    pub others_delivered_at: Time,
+    pub now: Time,
+    pub jitter: f64,
+}
+
+/// For a call that is to be retried later. It notes in the entry when.
+pub fn after_setback(entry: &mut Entry, setback: Setback) -> Stop {
+    let Setback { tried, why, retries, breaker_is_open, others_delivered_at, now, jitter } = setback;
+    let setbacks = &mut entry.progress.setbacks;
+    // A throttle, a refused password or a connection that was never made says nothing of the message.
+    let may_be_its_fault = tried.meaning == Meaning::Unknown || why.status.is_some_and(|status| status >= 500);
+    setbacks.alone += u32::from(may_be_its_fault && setbacks.count > 0 && others_delivered_at > setbacks.latest);
+    let wait = backoff(retries.first_delay, retries.max_delay, setbacks.count, jitter)
+        .max(tried.retry_after.unwrap_or_default());
+    (setbacks.count, setbacks.latest, entry.not_before) = (setbacks.count + 1, now, now + wait);
+    if setbacks.alone >= POISON {
+        Stop::End(
+            for_a_person(entry.progress.in_doubt.is_some()),
+            why.after("It keeps failing while others are delivered"),
+        )
+    } else if setbacks.count >= WORTH_LISTING && tried.meaning == Meaning::Unknown && !breaker_is_open {
+        Stop::End(Verdict::Waiting, why)
+    } else {
+        Stop::Wait(wait, why)
+    }
+}
+
+fn for_a_person(is_in_doubt: bool) -> Verdict {
+    if is_in_doubt { Verdict::Unknown } else { Verdict::Failed }
 }
 
 /// For a route that is down, busy or paused. The message has already looked `looks` times.
-pub fn wait_for_route(route: &Route, health: &Health, looks: u32, now: Time, jitter: f64) -> Stop {
+pub fn wait_for_route(route: &Route, health: &Health, caller: Caller, looks: u32, now: Time, jitter: f64) -> Stop {
     let next_look = backoff(route.retries.first_delay, route.retries.max_delay.min(MINUTE), looks, jitter);
     let why = match (&health.paused, &health.latest_error) {
         (None, Some(error)) => Why { reason: error.without_reply(), status: error.status },
         _ => format!("Route {} is paused", route.name).into(),
     };
-    let wait = match health.admission(now) {
-        Admission::Wait { until } => next_look.min(until.since(now) + next_look.mul_f64(jitter / 4.0)),
+    let spread = grace(&route.retries).mul_f64(jitter / 2.0);
+    let wait = match health.admission_for(caller, &route.retries, now) {
+        Admission::Wait { until } => next_look.min(until.since(now) + spread),
         Admission::Paused => next_look.min(SECOND * 15),
         Admission::Go | Admission::Probe => SECOND,
     };
-    Stop::Wait(wait, why)
-}
-
-/// For a route whose limits leave no room soon.
-pub fn wait_for_turn(route: &Route, looks: u32, jitter: f64) -> Stop {
-    let wait = backoff(SECOND * 2, SECOND * 20, looks, 0.0).mul_f64(jitter);
-    Stop::Wait(wait, format!("Waiting its turn under the limits of route {}", route.name).into())
+    Stop::Wait(wait.max(SECOND), why)
 }
 
 #[derive(Clone, Copy)]
@@ -153,7 +186,7 @@ pub fn park(stop: Stop, retries: &Retries, age: Age, is_in_doubt: bool) -> Stop 
     let Stop::Wait(wait, why) = stop else { return stop };
     let (give_up_at, park_at) = (age.sent_at + retries.give_up_after, age.queued_at + retries.park_after);
     if age.now >= give_up_at {
-        Stop::End(if is_in_doubt { Verdict::Unknown } else { Verdict::Failed }, why.after("Gave up retrying"))
+        Stop::End(for_a_person(is_in_doubt), why.after("Gave up retrying"))
     } else if age.now >= park_at {
         Stop::End(Verdict::Waiting, why)
     } else {
@@ -172,9 +205,8 @@ pub enum Unpark {
 pub fn unpark(route: &Route, health: &Health, released: usize, sent_at: Time, now: Time) -> Unpark {
     let allowed = match health.admission(now) {
         Admission::Go => route.limits.rate.map_or(MAX_RELEASES, |rate| MAX_RELEASES.min((rate * 60.0).ceil() as usize)),
-        // With everything parked, nothing else would ever find out that the service is back.
-        Admission::Probe => 1,
-        Admission::Wait { .. } | Admission::Paused => 0,
+        // The sweep chooses a probe by itself, since that must not be simply the oldest.
+        Admission::Probe | Admission::Wait { .. } | Admission::Paused => 0,
     };
     if now.since(sent_at) >= route.retries.give_up_after {
         Unpark::GiveUp
@@ -238,6 +270,31 @@ mod tests {
     }
 
     #[test]
+    fn a_message_that_fails_alone_is_listed_and_one_that_fails_among_successes_goes_to_a_person() {
+        for (meaning, status, breaker_is_open, others_pass, expected) in [
+            (Meaning::Unknown, 500, false, false, Some((4, Verdict::Waiting))),
+            (Meaning::Unknown, 500, true, false, None),
+            (Meaning::NotApplied, 503, false, false, None),
+            (Meaning::NotApplied, 503, false, true, Some((5, Verdict::Failed))),
+            (Meaning::NotApplied, 429, false, true, None),
+        ] {
+            let mut entry = Entry::default();
+            let ending = (1..20).find_map(|round| {
+                let (now, retries) = (NOW + MINUTE * round, &Retries::default());
+                let others_delivered_at = if others_pass { now - SECOND } else { NOW };
+                let (tried, why) = (meaning.into(), Why { reason: String::new(), status: Some(status) });
+                let setback = Setback { tried, why, retries, breaker_is_open, others_delivered_at, now, jitter: 0.0 };
+                if let Stop::End(verdict, _) = after_setback(&mut entry, setback) {
+                    Some((round, verdict))
+                } else {
+                    None
+                }
+            });
+            assert_eq!(ending, expected, "{meaning:?} {status}");
+        }
+    }
+
+    #[test]
     fn a_wait_is_cut_short_then_parked_then_given_up() {
         let why = || Why::from("Busy".to_owned());
         let gave_up = || Why::from("Gave up retrying: Busy".to_owned());
@@ -257,12 +314,11 @@ mod tests {
     #[test]
     fn a_sweep_releases_what_the_route_can_take() {
         let down =
-            |next_probe| Health { outage: Some(Outage { since: NOW, probes: 0, next_probe }), ..Health::default() };
+            |next_probe| Health { outage: Some(Outage { next_probe, ..Outage::default() }), ..Health::default() };
         for (health, released, age, expected) in [
             (Health::default(), 59, DAY, Unpark::Release),
             (Health::default(), 60, DAY, Unpark::Stay),
-            (down(NOW), 0, DAY, Unpark::Release),
-            (down(NOW), 1, DAY, Unpark::Stay),
+            (down(NOW), 0, DAY, Unpark::Stay),
             (down(NOW + SECOND), 0, DAY, Unpark::Stay),
             (down(NOW + SECOND), 0, DAY * 7, Unpark::GiveUp),
         ] {

@@ -60,6 +60,9 @@ pub struct Message {
     pub group: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub deduplication_id: Option<String>,
+    /// Before it can be received, up to 900.
+    #[serde(skip)]
+    pub delay_seconds: u16,
 }
 
 impl Message {

@@ -30,11 +30,10 @@ impl Handler<'_> {
                 .await;
         }
         let mut health = self.store.health(route).await?;
-        health.value.paused = pause.then(|| act.clone());
-        if !pause {
-            // The person knows that it is worth trying now. It is still one probe that tries.
-            health.value.claim_probe(act.at);
-            health.value.busy_until = Default::default();
+        if pause {
+            health.value.paused = Some(act.clone())
+        } else {
+            health.value.resume(act.at)
         }
         let what = format!("{} route {route}", if pause { "paused" } else { "resumed" });
         if !self.store.save_health(route, &mut health, self.store.logged(what, act)).await? {

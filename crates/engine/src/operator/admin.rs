@@ -156,8 +156,16 @@ impl Operator {
         self.command(Request::ResumeRoute { route: route.into() }, reason).await.map(drop)
     }
 
-    pub async fn own_queue(&self, stage: StageName) -> Result<QueueInfo> {
-        Ok(self.store.describe_queue(stage.queue(&self.ports().urls)).await?)
+    pub async fn own_queue(&self, url: &str) -> Result<QueueInfo> {
+        Ok(self.store.describe_queue(url).await?)
+    }
+
+    /// How many messages are waiting to be sent, or being sent.
+    pub async fn queued(&self) -> Result<usize> {
+        let urls = &self.ports().urls;
+        let queues =
+            try_join_all(BTreeSet::from([&urls.send, &urls.retry]).into_iter().map(|url| self.own_queue(url))).await?;
+        Ok(queues.iter().map(|queue| queue.visible + queue.hidden).sum())
     }
 
     /// Up to 1,000 keys after `after`.

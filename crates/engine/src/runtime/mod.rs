@@ -6,4 +6,5 @@ pub(crate) mod config_cache;
 pub mod metrics;
 pub mod quarantine;
 pub mod retry;
+pub(crate) mod retry_queue;
 pub mod stage;

@@ -10,10 +10,10 @@ use futures::future::join_all;
 use nixie_core::delivery::backoff::backoff;
 use nixie_core::delivery::mark::{AccessCheck, Internal};
 use nixie_core::time::{DAY, MINUTE, Time};
-use nixie_core::wire::message::{QueueName, Received, same_queue};
+use nixie_core::wire::message::{QueueName, Received};
 use serde::{Deserialize, Serialize};
 
-use super::{access, quarantine};
+use super::{access, quarantine, retry_queue};
 use crate::fault::{Fault, FaultKind};
 use crate::ports::{Ports, QueueUrls};
 use crate::runtime::metrics::{Counts, Metric, Metrics};
@@ -145,7 +145,7 @@ pub async fn run_batch(stage: &dyn Stage, batch: &[Input], deadline: Time) -> Ba
 }
 
 fn is_own(stage: &dyn Stage, received: &Received) -> bool {
-    same_queue(&received.queue_arn, stage.name().queue(&stage.ports().urls))
+    stage.ports().urls.is_own(&received.queue_arn)
 }
 
 /// Gives those that must stay, each with its wait. In a FIFO group, none may pass one that stays.
@@ -165,12 +165,30 @@ async fn run_in_order<'a>(
 /// How long the message must wait in its queue, if it is not finished.
 async fn run_one(stage: &dyn Stage, invocation: &Invocation, input: &Input) -> Option<Duration> {
     let (received, store) = (&input.received, &invocation.store);
+    if input.unreadable {
+        let fault = Fault::invalid("the Lambda event's record is not in the form that SQS gives");
+        return after_fault(stage, invocation, received, fault).await;
+    }
+    let Some(moved) = retry_queue::read(store, received) else { return handle(stage, invocation, received).await };
+    let carried = async {
+        let moved = moved?;
+        let Some(first) = retry_queue::open(store, received, &moved).await? else { return Ok(None) };
+        match handle(stage, invocation, &first).await {
+            None => retry_queue::finish(store, &moved).await.map(|()| None),
+            wait => Ok(wait),
+        }
+    };
+    match carried.await {
+        Ok(wait) => wait,
+        Err(fault) => after_fault(stage, invocation, received, fault).await,
+    }
+}
+
+async fn handle(stage: &dyn Stage, invocation: &Invocation, received: &Received) -> Option<Duration> {
+    let store = &invocation.store;
     let is_old = store.now().since(received.sent_at) > OLDEST;
     let work = async {
         match AccessCheck::read(&received.message) {
-            _ if input.unreadable => {
-                Err(Fault::invalid("the Lambda event's record is not in the form that SQS gives").into())
-            }
             // Whatever kills the process raises no fault, so it has to be caught before the work begins.
             _ if is_old && received.receive_count > MANY_RECEIVES => {
                 Err(Fault::invalid("it has been tried for 13 days").into())
@@ -181,14 +199,24 @@ async fn run_one(stage: &dyn Stage, invocation: &Invocation, input: &Input) -> O
     };
     // Every call has its own bound. This one is for whatever waits between them.
     let bounded = tokio::time::timeout(store.retry.remaining(), AssertUnwindSafe(work).catch_unwind());
-    let mut fault = match bounded.await {
+    let fault = match bounded.await {
         Ok(Ok(Ok(()))) => return None,
         Ok(Ok(Err(Halt::Wait(wait)))) => return Some(wait),
         Ok(Ok(Err(Halt::Fault(fault)))) => fault,
         Ok(Err(_)) => Fault::invalid("nixie panicked on this message; please report it"),
         Err(_) => Fault::passing("the invocation ran out of time"),
     };
-    if fault.kind == FaultKind::Invalid || is_old {
+    after_fault(stage, invocation, received, fault).await
+}
+
+async fn after_fault(
+    stage: &dyn Stage,
+    invocation: &Invocation,
+    received: &Received,
+    mut fault: Fault,
+) -> Option<Duration> {
+    let store = &invocation.store;
+    if fault.kind == FaultKind::Invalid || store.now().since(received.sent_at) > OLDEST {
         match quarantine::set_aside(store, stage.name(), received, &fault.message).await {
             Ok(key) => {
                 invocation.metrics.add(Metric::Quarantined, 1);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use nixie_core::config::Route;
-use nixie_core::delivery::health::{Admission, Health, Trouble, TroubleKind};
+use nixie_core::delivery::health::{Admission, Caller, Health, Trouble, TroubleKind};
 use nixie_core::time::Time;
 use parking_lot::Mutex;
 
@@ -16,7 +16,8 @@ pub struct Breakers {
     healths: Mutex<BTreeMap<String, Stamped<Health>>>,
     /// When the view was read. Its lock also keeps this instance's writes from racing each other.
     read_at: tokio::sync::Mutex<Option<Time>>,
-    answered_at: Mutex<BTreeMap<String, Time>>,
+    /// When each route last answered this instance, and last took a message from it.
+    answered_at: Mutex<BTreeMap<String, (Time, Time)>>,
 }
 
 impl Breakers {
@@ -33,32 +34,40 @@ impl Breakers {
         self.healths.lock().get(&route.name).map(|health| health.value.clone()).unwrap_or_default()
     }
 
-    pub async fn claim_probe(&self, store: &Store, route: &Route, until: Time) -> bool {
+    pub fn delivered_at(&self, route: &Route) -> Time {
+        let own = self.answered_at.lock().get(&route.name).map(|(_, delivered_at)| *delivered_at);
+        own.unwrap_or_default().max(self.health(route).delivered_at)
+    }
+
+    pub async fn claim_probe(&self, store: &Store, route: &Route, caller: Caller<'_>, until: Time) -> bool {
         self.change(store, route, |health| {
-            if health.admission(store.now()) == Admission::Probe {
+            if health.admission_for(caller, &route.retries, store.now()) == Admission::Probe {
                 health.claim_probe(until);
             }
         })
         .await
     }
 
-    pub async fn ping_failed(&self, store: &Store, route: &Route) {
-        self.change(store, route, |health| health.probe_failed(store.now(), TroubleKind::Unavailable, &route.retries))
-            .await;
-    }
-
-    pub async fn answered(&self, store: &Store, route: &Route) {
-        self.answered_at.lock().insert(route.name.clone(), store.now());
-        if self.health(route).failures > 0 {
-            self.change(store, route, Health::answered).await;
-        }
+    pub async fn answered(&self, store: &Store, route: &Route, caller: Caller<'_>, is_delivered: bool) {
+        let (now, delivered_at) = (store.now(), is_delivered.then(|| store.now()));
+        let times = (now, delivered_at.unwrap_or_else(|| self.delivered_at(route)));
+        self.answered_at.lock().insert(route.name.clone(), times);
+        self.change(store, route, |health| health.answered(caller, delivered_at)).await;
     }
 
     /// `began` is when the failed call started. If the service has answered another call since, it is not down.
-    pub async fn failed(&self, store: &Store, route: &Route, trouble: Trouble, was_probe: bool, began: Time) {
-        let answered_since = self.answered_at.lock().get(&route.name).is_some_and(|at| *at > began);
+    pub async fn failed(
+        &self,
+        store: &Store,
+        route: &Route,
+        caller: Caller<'_>,
+        trouble: Trouble,
+        was_probe: bool,
+        began: Time,
+    ) {
+        let answered_since = self.answered_at.lock().get(&route.name).is_some_and(|(at, _)| *at > began);
         if !answered_since || was_probe || trouble.kind == TroubleKind::Unauthorized {
-            self.change(store, route, |health| health.failed(trouble.clone(), was_probe, &route.retries)).await;
+            self.change(store, route, |health| health.failed(caller, trouble.clone(), was_probe, &route.retries)).await;
         }
     }
 
@@ -71,7 +80,12 @@ impl Breakers {
     }
 
     /// Says whether it changed the table. No promise rests on the breaker, so a fault here fails no message.
-    async fn change(&self, store: &Store, route: &Route, change: impl Fn(&mut Health)) -> bool {
+    pub async fn change(&self, store: &Store, route: &Route, change: impl Fn(&mut Health)) -> bool {
+        let mut changed = self.health(route);
+        change(&mut changed);
+        if changed == self.health(route) {
+            return false;
+        }
         let _one_at_a_time = self.read_at.lock().await;
         let mut health = self.healths.lock().get(&route.name).cloned().unwrap_or_default();
         // The outcome of a call is waiting to be recorded, and must keep its share of the time.

@@ -14,6 +14,7 @@ use nixie_core::text::sha256;
 use nixie_core::wire::content::{Content, INLINE_BYTES};
 
 use super::outgoing::unreadable;
+use super::windows::Place;
 use super::{Outgoing, Sender};
 use crate::capture::apply_mark;
 use crate::fault::{Fault, FaultKind, Result};
@@ -70,6 +71,9 @@ pub struct Delivery<'a> {
     stamp: Option<String>,
     /// It is the one message that an open breaker lets through.
     pub(super) is_probe: bool,
+    pub(super) place: Option<Place>,
+    /// How long it took, and among how many, until the window has heard of it.
+    pub(super) latest_call: Option<(Duration, usize)>,
 }
 
 impl<'a> Delivery<'a> {
@@ -86,7 +90,19 @@ impl<'a> Delivery<'a> {
             ..Entry::default()
         };
         let (store, attempt) = (&invocation.store, Attempt::new(entry));
-        Delivery { sender, invocation, store, outgoing, config, route, attempt, stamp: None, is_probe: false }
+        Delivery {
+            sender,
+            invocation,
+            store,
+            outgoing,
+            config,
+            route,
+            attempt,
+            stamp: None,
+            is_probe: false,
+            place: None,
+            latest_call: None,
+        }
     }
 
     pub async fn run(mut self) -> Result<(), Halt> {
@@ -159,7 +175,7 @@ impl<'a> Delivery<'a> {
                 Next::Stop(stop) => {
                     let is_delivered = matches!(stop, Stop::End(Verdict::Delivered, _)) && self.attempt.has_called();
                     if let Some(route) = self.route.filter(|_| is_delivered) {
-                        self.sender.breakers.answered(self.store, route).await;
+                        self.sender.breakers.answered(self.store, route, self.caller(), true).await;
                     }
                     return Ok(stop);
                 }

@@ -1,7 +1,7 @@
 //! Delivery, and the send function that does most of it.
 //!
 //! `outgoing` works out what a queue message stands for. `delivery` takes it along its route, with the ledger as its
-//! memory. `step` makes each call behind the `breaker` and the `limits`, to a `web` service or to a `queue`. `restore` is
+//! memory. `step` makes each call behind the `windows`, the `breaker` and the `limits`, to a `web` service or to a `queue`. `restore` is
 //! the way back from quarantine.
 
 mod breaker;
@@ -12,6 +12,7 @@ mod queue;
 mod restore;
 mod step;
 mod web;
+mod windows;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -26,9 +27,11 @@ use self::limits::Limiter;
 pub(crate) use self::outgoing::Outgoing;
 pub(crate) use self::restore::restore;
 use self::web::Web;
+use self::windows::Windows;
 use crate::ports::{Http, Ports, Secrets};
 use crate::runtime::config_cache::ConfigCache;
 use crate::runtime::retry::Halt;
+use crate::runtime::retry_queue;
 use crate::runtime::stage::{Invocation, Stage, StageName};
 
 /// What one instance of a function remembers of its routes between messages.
@@ -36,6 +39,7 @@ use crate::runtime::stage::{Invocation, Stage, StageName};
 pub(crate) struct Sender {
     breakers: Breakers,
     limiter: Limiter,
+    windows: Windows,
     /// Only the send function calls web services.
     web: Option<Web>,
 }
@@ -80,9 +84,14 @@ impl Stage for SendStage {
             self.config.get(store),
             self.sender.breakers.refresh(store)
         )?;
-        match outgoing {
-            Some(outgoing) => self.sender.deliver(invocation, &config, &outgoing).await,
-            None => Ok(()),
+        let Some(outgoing) = outgoing else { return Ok(()) };
+        let outgoing = Outgoing { can_move: retry_queue::can_move(store, received), ..outgoing };
+        match self.sender.deliver(invocation, &config, &outgoing).await {
+            Err(Halt::Wait(wait)) if outgoing.can_move => {
+                let route = config.route_for(&outgoing.message_type).map_or("-", |route| &route.name);
+                Ok(retry_queue::move_there(store, received, route, wait).await?)
+            }
+            result => result,
         }
     }
 

@@ -35,6 +35,8 @@ pub struct Outgoing<'a> {
     pub is_superseded: bool,
     /// The queue message that brought it. A return has none when it starts straight from its command.
     pub received: Option<&'a Received>,
+    /// It is on the send queue, which must keep flowing, so it leaves for the retry queue sooner than wait.
+    pub can_move: bool,
     /// There for a resend.
     pub record: Option<Stamped<Record>>,
     /// A dead letter, as it goes back to its queue.
@@ -121,6 +123,7 @@ impl<'a> Outgoing<'a> {
             objection,
             is_superseded,
             received: None,
+            can_move: false,
             record: Some(record),
             letter,
         })

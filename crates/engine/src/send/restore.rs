@@ -7,12 +7,17 @@ use nixie_core::delivery::mark::Mark;
 use super::Outgoing;
 use crate::runtime::quarantine::Quarantined;
 use crate::runtime::retry::Halt;
+use crate::runtime::retry_queue;
 use crate::store::{Stamped, Store};
 
 /// The mark that puts it on the record, unless it needs none. It is never posted from here: its ledger entry may have
 /// expired, so a person has to decide.
 pub(crate) async fn restore(store: &Store, config: &Config, kept: &Quarantined) -> Result<Option<Mark>, Halt> {
-    let received = &kept.received;
+    let first = match retry_queue::read(store, &kept.received) {
+        Some(moved) => retry_queue::open(store, &kept.received, &moved?).await?,
+        None => Some(kept.received.clone()),
+    };
+    let Some(received) = &first else { return Ok(None) };
     // A ticket's record is still `resending`, and the sweep makes new tickets.
     let Some(outgoing) = Outgoing::of(store, received).await?.filter(|outgoing| outgoing.generation == 0) else {
         return Ok(None);

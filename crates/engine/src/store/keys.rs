@@ -82,6 +82,10 @@ pub fn waiting(shard: usize) -> String {
     format!("waiting#{shard}")
 }
 
+pub fn newest_waiting(shard: usize, route: &str, limit: usize) -> Range {
+    Range { index: Some(Index::Work), descending: true, limit: Some(limit), ..prefixed(waiting(shard), route) }
+}
+
 /// Where the sweep finds a record: by when it is due, or else by its route and age if it is waiting.
 pub fn work(record: &Record) -> Option<Key> {
     let Record { summary, detail } = record;

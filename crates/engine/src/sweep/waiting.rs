@@ -1,10 +1,11 @@
 //! Releases parked records as fast as their routes can take them, and gives up those that have waited too long.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use futures::future::join_all;
+use futures::future::{join_all, try_join_all};
 use nixie_core::action::TICKET_PATIENCE;
-use nixie_core::delivery::health::Health;
+use nixie_core::delivery::health::{Admission, Health};
 use nixie_core::delivery::retry::{Unpark, unpark};
 use nixie_core::record::{Event, Record, State, transition};
 use parking_lot::Mutex;
@@ -14,6 +15,9 @@ use crate::fault::Result;
 use crate::ports::{Index, Range};
 use crate::runtime::metrics::Metric;
 use crate::store::{Stamped, keys};
+
+/// From each shard.
+const PROBE_CANDIDATES: usize = 5;
 
 /// By route: its health, and how many of its records this sweep has released.
 type Routes = Mutex<BTreeMap<String, (Health, usize)>>;
@@ -26,8 +30,26 @@ impl Sweep<'_> {
         };
         let is_down = |route: &&String| healths.get(*route).is_some_and(|health| health.value.outage.is_some());
         self.metrics.add(Metric::OpenBreakers, self.config.routes.keys().filter(is_down).count() as u64);
+        let wants_probe =
+            healths.iter().filter(|(_, health)| health.value.admission(self.store.now()) == Admission::Probe);
+        let mut results = join_all(wants_probe.map(|(route, _)| self.release_probe(route)).collect::<Vec<_>>()).await;
         let routes = Mutex::new(healths.into_iter().map(|(name, health)| (name, (health.value, 0))).collect());
-        join_all((0..keys::SHARDS).map(|shard| self.release_shard(shard, &routes))).await
+        results.extend(join_all((0..keys::SHARDS).map(|shard| self.release_shard(shard, &routes))).await);
+        results
+    }
+
+    /// With everything parked, nothing else would find out that the service is back. Of the newest records, it takes the
+    /// one that has failed least, so that no bad message is tried over and over.
+    async fn release_probe(&self, route: &str) -> Result<()> {
+        let newest = |shard| self.store.all("waiting records", keys::newest_waiting(shard, route, PROBE_CANDIDATES));
+        let mut records = self.records_of(&try_join_all((0..keys::SHARDS).map(newest)).await?.concat()).await?;
+        records.retain(|record| record.value.summary.state == State::Waiting && record.value.detail.due.is_none());
+        let rank = |Stamped { value: Record { detail, .. }, .. }: &Stamped<Record>| {
+            (detail.progress.setbacks.count, Reverse(detail.sent_at))
+        };
+        let Some(record) = records.into_iter().min_by_key(rank) else { return Ok(()) };
+        let released = self.unpark(record, Event::Release { due: self.store.now() + TICKET_PATIENCE }).await?;
+        self.store.send_tickets(&released).await
     }
 
     /// The index is sorted by route and then age, so the rest of a route that is down is skipped in one step.

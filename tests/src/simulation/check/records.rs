@@ -115,6 +115,7 @@ fn count(Version { record, entry, .. }: &Version, found: &mut Findings) {
     found.count(entry.kind == HistoryKind::Resent && record.summary.doubtful, Reached::ResentInDoubt);
     found.count(entry.version == 1 && entry.act.is_some(), Reached::Imported);
     found.count(entry.detail.contains("stopped in the middle"), Reached::LapsedClaim);
+    found.count(entry.detail.contains("while others are delivered"), Reached::PoisonToAPerson);
     found.count(entry.detail.contains("forgotten the key"), Reached::KeyGivenUp);
     found.count(entry.detail.contains("no longer has") || entry.detail.contains("began on route"), Reached::Misfit);
 }
@@ -122,7 +123,7 @@ fn count(Version { record, entry, .. }: &Version, found: &mut Findings) {
 /// The queues are empty, and nothing was set aside that nixie should have been able to handle.
 pub(super) fn check_queues(scene: &Scene, journal: &Journal, found: &mut Findings) {
     let urls = &scene.stack.ports.urls;
-    for url in [&urls.send, &urls.capture, &urls.resend, &scene.attached, &scene.imported, &scene.ordered] {
+    for url in urls.all().into_iter().chain([&*scene.attached, &scene.imported, &scene.ordered]) {
         let left = scene.stack.queues.contents(url);
         found.require(left.is_empty(), Breach::Stranded, || format!("{url} still holds {:.200}", left[0].message.body));
     }

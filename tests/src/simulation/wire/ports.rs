@@ -114,6 +114,8 @@ impl Queues for Wire {
                     }
                 } else if url == scene.stack.ports.urls.capture {
                     note_mark(&mut journal, &Mark::read(message).unwrap());
+                } else if url == scene.stack.ports.urls.retry {
+                    journal.reach(Reached::MovedToRetryQueue);
                 } else if url == scene.stack.ports.urls.resend {
                     journal.senders.insert(id.clone(), principal.clone());
                 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use aws_sdk_lambda::types::{EventSourceMappingConfiguration, FunctionResponseType};
+use futures::future::try_join_all;
 use nixie_adapters::fault::fault;
 use nixie_core::text::count;
 use nixie_core::wire::message::{QueueName, queue_name, same_queue};
@@ -22,15 +23,19 @@ const PATIENCE: Duration = Duration::from_secs(20);
 pub async fn run(connection: &Connection, out: &mut Out) -> Result<()> {
     let operator = &connection.session.operator;
     let bar = progress("Checking", None);
-    let function = |stage, output| describe(connection, stage, output);
-    let (send, capture, resend, stored, quarantined) = tokio::join!(
-        function(StageName::Send, "SendFunctionName"),
-        function(StageName::Capture, "CaptureFunctionName"),
-        function(StageName::Resend, "ResendFunctionName"),
-        operator.stored_config(),
-        operator.quarantine_keys(None),
-    );
-    let (functions, config) = ([send?, capture?, resend?], stored?.parse());
+    let urls = &operator.ports().urls;
+    let mut readers = vec![
+        (StageName::Send, "SendFunctionName", &urls.send),
+        (StageName::Send, "SendFunctionName", &urls.retry),
+        (StageName::Capture, "CaptureFunctionName", &urls.capture),
+        (StageName::Resend, "ResendFunctionName", &urls.resend),
+    ];
+    readers.dedup();
+    let functions =
+        try_join_all(readers.into_iter().map(|(stage, output, url)| describe(connection, stage, output, url)));
+    let (functions, stored, quarantined) =
+        tokio::join!(functions, operator.stored_config(), operator.quarantine_keys(None));
+    let (functions, config) = (functions?, stored?.parse());
     let mut findings: Vec<Finding> = functions.iter().flat_map(diagnosis::of_function).collect();
     findings.extend(diagnosis::of_config(config.as_ref(), functions[0].timeout));
     findings.push(diagnosis::of_quarantine(quarantined?.len()));
@@ -61,7 +66,7 @@ pub async fn run(connection: &Connection, out: &mut Out) -> Result<()> {
     }
 }
 
-async fn describe(connection: &Connection, stage: StageName, output: &str) -> Result<Function> {
+async fn describe(connection: &Connection, stage: StageName, output: &str, queue: &str) -> Result<Function> {
     let operator = &connection.session.operator;
     let name = connection
         .outputs
@@ -71,7 +76,7 @@ async fn describe(connection: &Connection, stage: StageName, output: &str) -> Re
     let (settings, mappings, queue) = tokio::join!(
         lambda.get_function_configuration().function_name(name).send(),
         lambda.list_event_source_mappings().function_name(name).into_paginator().items().send().try_collect(),
-        operator.own_queue(stage),
+        operator.own_queue(queue),
     );
     let cannot = || format!("cannot look at the function {name}");
     let settings = settings.map_err(|error| Error::from(fault(error))).with_context(cannot)?;
@@ -82,7 +87,11 @@ async fn describe(connection: &Connection, stage: StageName, output: &str) -> Re
         mappings: Vec::new(),
     };
     for listed in mappings.map_err(|error| Error::from(fault(error))).with_context(cannot)? {
-        function.mappings.push(mapping(operator, &function, listed).await);
+        let arn = listed.event_source_arn().unwrap_or_default();
+        // A function's other queues have their own turn.
+        if same_queue(arn, &function.queue.arn) || !operator.ports().urls.is_own(arn) {
+            function.mappings.push(mapping(operator, &function, listed).await);
+        }
     }
     Ok(function)
 }

@@ -34,11 +34,10 @@ impl Web {
         Web { credentials: Credentials::new(secrets, http.clone()), http }
     }
 
-    /// Whether anything but a failing gateway answers.
-    pub async fn ping(&self, store: &Store, step: &Step) -> bool {
-        let Ok(connection) = self.credentials.connection(store, step).await else { return false };
-        let answer = self.http.call(Request { connection, ..Request::ping(step) }).await;
-        answer.is_ok_and(|response| !matches!(response.reply.status, 500 | 502..=504))
+    /// The status of the answer to a request that changes nothing.
+    pub async fn ping(&self, store: &Store, step: &Step) -> Option<u16> {
+        let connection = self.credentials.connection(store, step).await.ok()?;
+        Some(self.http.call(Request { connection, ..Request::ping(step) }).await.ok()?.reply.status)
     }
 }
 

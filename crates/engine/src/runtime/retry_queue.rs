@@ -1,0 +1,59 @@
+//! The retry queue, where a message waits or makes a slow call without holding up the send queue.
+
+use std::time::Duration;
+
+use nixie_core::delivery::mark::{Internal, Moved};
+use nixie_core::text::digest;
+use nixie_core::wire::format;
+use nixie_core::wire::message::{MAX_BYTES, Message, Received, same_queue};
+
+use crate::fault::{Fault, Result};
+use crate::store::{Store, decode};
+
+const FOLDER: &str = "moved/";
+const LONGEST_DELAY: u64 = 900;
+
+pub fn can_move(store: &Store, received: &Received) -> bool {
+    let urls = &store.ports.urls;
+    urls.retry != urls.send && same_queue(&received.queue_arn, &urls.send)
+}
+
+/// `group` is the name under which SQS shares out the queue's consumers, so that one route's backlog delays no other's.
+pub async fn move_there(store: &Store, received: &Received, group: &str, wait: Duration) -> Result<()> {
+    let mut message = Moved::Message(Box::new(received.clone())).to_message();
+    if message.size() > MAX_BYTES {
+        let folder = format!("{FOLDER}{}", digest(&[&received.id]));
+        message = Moved::Stored(store.put_in(&folder, &format::encode(received)).await?).to_message();
+    }
+    let delay_seconds = (wait.as_secs_f64().ceil() as u64).min(LONGEST_DELAY) as u16;
+    store
+        .enqueue(&store.ports.urls.retry, Message { group: Some(group.into()), delay_seconds, ..message })
+        .await
+        .map(drop)
+}
+
+/// What a message of the retry queue carries, if it is one.
+pub fn read(store: &Store, received: &Received) -> Option<Result<Moved>> {
+    let urls = &store.ports.urls;
+    let moved = Moved::read(&received.message)
+        .filter(|_| urls.retry != urls.send && same_queue(&received.queue_arn, &urls.retry))?;
+    Some(moved.map_err(Fault::unreadable("the message")))
+}
+
+/// The message as it first came. `None` if it was in the bucket, and another copy has finished with it.
+pub async fn open(store: &Store, carrier: &Received, moved: &Moved) -> Result<Option<Received>> {
+    let first: Received = match moved {
+        Moved::Message(first) => (**first).clone(),
+        Moved::Stored(stored) => match store.blob(stored.key.as_deref().unwrap_or(FOLDER)).await? {
+            Some(json) => decode("the message", &json)?,
+            None => return Ok(None),
+        },
+    };
+    let (queue_arn, receive_count) = (carrier.queue_arn.clone(), first.receive_count + carrier.receive_count);
+    Ok(Some(Received { queue_arn, receive_count, ..first }))
+}
+
+pub async fn finish(store: &Store, moved: &Moved) -> Result<()> {
+    let Moved::Stored(stored) = moved else { return Ok(()) };
+    store.delete_blob(stored.key.as_deref().unwrap_or(FOLDER)).await
+}
