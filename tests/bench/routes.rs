@@ -96,7 +96,8 @@ async fn beside_slow_routes() {
 async fn limited(limit: &str, count: usize, call: Duration) {
     let (requests, stall) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicBool::new(false)));
     let (counted, stalls) = (requests.clone(), stall.clone());
-    let aws = proxy::start(&std::env::var("AWS_ENDPOINT_URL").unwrap(), move |body| {
+    let endpoint = std::env::var("AWS_ENDPOINT_URL").unwrap();
+    let aws = proxy::start(&endpoint, move |body| {
         counted.fetch_add(1, Relaxed);
         let is_stalled = String::from_utf8_lossy(body).contains("ledger#") && stalls.swap(false, Relaxed);
         if is_stalled { Treatment::Delay(SECOND * 3 / 2) } else { Treatment::Pass }
