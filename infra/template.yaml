@@ -122,6 +122,7 @@ Globals:
         NIXIE_TABLE: !Ref Table
         NIXIE_BUCKET: !Ref Bucket
         NIXIE_SEND_QUEUE_URL: !Ref SendQueue
+        NIXIE_ORDERED_QUEUE_URL: !Ref OrderedQueue
         NIXIE_RETRY_QUEUE_URL: !Ref RetryQueue
         NIXIE_CAPTURE_QUEUE_URL: !Ref CaptureQueue
         NIXIE_RESEND_QUEUE_URL: !Ref ResendQueue
@@ -134,6 +135,22 @@ Resources:
     DeletionPolicy: Retain
     UpdateReplacePolicy: Retain
     Properties:
+      MessageRetentionPeriod: 1209600
+      MaximumMessageSize: 1048576
+      VisibilityTimeout: !Ref QueueVisibilityTimeout
+      KmsMasterKeyId: !If [HasKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
+      SqsManagedSseEnabled: !If [HasKey, false, true]
+
+  OrderedQueue:
+    Type: AWS::SQS::Queue
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      FifoQueue: true
+      # A subject may truly go A, B, A.
+      ContentBasedDeduplication: false
+      DeduplicationScope: messageGroup
+      FifoThroughputLimit: perMessageGroupId
       MessageRetentionPeriod: 1209600
       MaximumMessageSize: 1048576
       VisibilityTimeout: !Ref QueueVisibilityTimeout
@@ -185,6 +202,21 @@ Resources:
             Principal: "*"
             Action: sqs:*
             Resource: !GetAtt SendQueue.Arn
+            Condition:
+              Bool: {aws:SecureTransport: "false", aws:PrincipalIsAWSService: "false"}
+
+  OrderedQueueTls:
+    Type: AWS::SQS::QueuePolicy
+    Condition: TlsOnly
+    Properties:
+      Queues: [!Ref OrderedQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: sqs:*
+            Resource: !GetAtt OrderedQueue.Arn
             Condition:
               Bool: {aws:SecureTransport: "false", aws:PrincipalIsAWSService: "false"}
 
@@ -386,6 +418,14 @@ Resources:
             FunctionResponseTypes: [ReportBatchItemFailures]
             ScalingConfig:
               MaximumConcurrency: !FindInMap [Concurrency, !Ref MaximumConcurrency, Number]
+        Ordered:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt OrderedQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig:
+              MaximumConcurrency: !FindInMap [Concurrency, !Ref MaximumConcurrency, Number]
 
   SendLogs:
     Type: AWS::Logs::LogGroup
@@ -421,6 +461,7 @@ Resources:
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:ChangeMessageVisibility, sqs:GetQueueAttributes]
                 Resource:
                   - !GetAtt SendQueue.Arn
+                  - !GetAtt OrderedQueue.Arn
                   - !GetAtt RetryQueue.Arn
               - Effect: Allow
                 Action: sqs:SendMessage*
@@ -435,7 +476,13 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["ledger#*", "limit#*", routes]
+                    dynamodb:LeadingKeys: ["ledger#*", "limit#*", routes, "record#*", "line#*"]
+              - Effect: Allow
+                Action: dynamodb:DeleteItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["line#*"]
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
                 Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${SecretPrefix}*
@@ -521,6 +568,12 @@ Resources:
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys: ["record#*", "line#*", "ledger#*"]
+              - Effect: Allow
+                Action: dynamodb:DeleteItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["line#*"]
 
   ResendFunction:
     Type: AWS::Serverless::Function
@@ -640,7 +693,9 @@ Resources:
             Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/*
           - Effect: Allow
             Action: sqs:SendMessage*
-            Resource: !GetAtt SendQueue.Arn
+            Resource:
+              - !GetAtt SendQueue.Arn
+              - !GetAtt OrderedQueue.Arn
           - !If
             - HasKey
             - Effect: Allow
@@ -675,6 +730,7 @@ Resources:
             Action: [sqs:GetQueueAttributes, sqs:GetQueueUrl]
             Resource:
               - !GetAtt SendQueue.Arn
+              - !GetAtt OrderedQueue.Arn
               - !GetAtt RetryQueue.Arn
               - !GetAtt CaptureQueue.Arn
               - !GetAtt ResendQueue.Arn
@@ -712,6 +768,7 @@ Resources:
             Action: [sqs:GetQueueAttributes, sqs:GetQueueUrl]
             Resource:
               - !GetAtt SendQueue.Arn
+              - !GetAtt OrderedQueue.Arn
               - !GetAtt RetryQueue.Arn
               - !GetAtt CaptureQueue.Arn
               - !GetAtt ResendQueue.Arn
@@ -757,6 +814,7 @@ Resources:
             Action: [sqs:GetQueueAttributes, sqs:GetQueueUrl]
             Resource:
               - !GetAtt SendQueue.Arn
+              - !GetAtt OrderedQueue.Arn
               - !GetAtt RetryQueue.Arn
               - !GetAtt CaptureQueue.Arn
               - !GetAtt ResendQueue.Arn
@@ -764,6 +822,7 @@ Resources:
             Action: sqs:SendMessage*
             Resource:
               - !GetAtt SendQueue.Arn
+              - !GetAtt OrderedQueue.Arn
               - !GetAtt ResendQueue.Arn
           - Effect: Allow
             Action: s3:PutObject
@@ -883,6 +942,22 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmTopic]
 
+  OrderedUnreadAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-unread-ordered
+      AlarmDescription: A queue is not being read; SQS deletes its messages at 14 days. Run `nixie doctor`.
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt OrderedQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: !Ref OldestMessageAlarmSeconds
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
   RetryUnreadAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -939,6 +1014,22 @@ Resources:
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesNotVisible
       Dimensions: [{Name: QueueName, Value: !GetAtt SendQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 60000
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  OrderedInFlightAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-in-flight-ordered
+      AlarmDescription: A queue is past half of SQS's 120,000 messages in flight. Start with `nixie routes`.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesNotVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt OrderedQueue.QueueName}]
       Statistic: Maximum
       Period: 300
       EvaluationPeriods: 1
@@ -1149,12 +1240,14 @@ Resources:
           {"type": "metric", "width": 12, "height": 6, "properties": {
             "title": "Queued", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
               ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${SendQueue.QueueName}"],
+              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${OrderedQueue.QueueName}"],
               ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${RetryQueue.QueueName}"],
               ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${CaptureQueue.QueueName}"],
               ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${ResendQueue.QueueName}"]]}},
           {"type": "metric", "width": 12, "height": 6, "properties": {
             "title": "In flight or waiting to retry", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
               ["AWS/SQS", "ApproximateNumberOfMessagesNotVisible", "QueueName", "${SendQueue.QueueName}"],
+              ["AWS/SQS", "ApproximateNumberOfMessagesNotVisible", "QueueName", "${OrderedQueue.QueueName}"],
               ["AWS/SQS", "ApproximateNumberOfMessagesNotVisible", "QueueName", "${RetryQueue.QueueName}"],
               ["AWS/SQS", "ApproximateNumberOfMessagesNotVisible", "QueueName", "${CaptureQueue.QueueName}"],
               ["AWS/SQS", "ApproximateNumberOfMessagesNotVisible", "QueueName", "${ResendQueue.QueueName}"]]}},
@@ -1173,6 +1266,8 @@ Resources:
 Outputs:
   SendQueueUrl:
     Value: !Ref SendQueue
+  OrderedQueueUrl:
+    Value: !Ref OrderedQueue
   RetryQueueUrl:
     Value: !Ref RetryQueue
   CaptureQueueUrl:

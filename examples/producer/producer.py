@@ -22,6 +22,9 @@ def send(event: dict[str, Any], queue_url: str) -> None:
     boto3.client("sqs").send_message(
         QueueUrl=queue_url,
         MessageBody=json.dumps(to_command(event)),
+        # One subject's messages are delivered in order, and a failure holds up no other subject.
+        MessageGroupId=event["subject"],
+        MessageDeduplicationId=event["id"],
         MessageAttributes={
             "MessageType": {"DataType": "String", "StringValue": "ConsultationCompleted"},
             # With the event's own id, handling the event twice still posts once.
@@ -33,4 +36,4 @@ def send(event: dict[str, Any], queue_url: str) -> None:
 if __name__ == "__main__":
     stack = boto3.client("cloudformation").describe_stacks(StackName=os.environ["NIXIE_STACK"])["Stacks"][0]
     outputs = {output["OutputKey"]: output["OutputValue"] for output in stack["Outputs"]}
-    send(json.load(sys.stdin.buffer), outputs["SendQueueUrl"])
+    send(json.load(sys.stdin.buffer), outputs["OrderedQueueUrl"])

@@ -4,7 +4,7 @@ source "$(dirname "$0")/common.sh"
 cd "$root"
 
 # Each section gets fresh emulators, since the stacks and tables that one leaves behind slow the next.
-(($# > 0)) || set -- screens cost functions commands routes lists
+(($# > 0)) || set -- screens cost functions commands routes lines lists
 if (($# > 1)); then
   for section; do infra/local/bench.sh "$section"; done
   exit

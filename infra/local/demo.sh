@@ -25,7 +25,9 @@ send ShipmentRequested
 send LabResultReported
 await_server "$partner" has_records status:422
 # Last, so that the list opens on them.
-send ConsultationCompleted
+for group in "$story"/messages/ConsultationCompleted/*; do
+  nixie send --type ConsultationCompleted --group "${group##*/}" --ids-from-names "$group"/* >/dev/null
+done
 await_server "$partner" has_records status:409
 
 nixie

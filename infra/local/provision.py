@@ -29,6 +29,7 @@ def resolve(value: Any, references: dict[str, Any]) -> Any:
 
 def create_queue(name: str, properties: dict[str, Any]) -> str:
     attributes = {key: str(value).lower() for key, value in properties.items()}
+    name += ".fifo" if properties.get("FifoQueue") else ""
     return str(boto3.client("sqs").create_queue(QueueName=name, Attributes=attributes)["QueueUrl"])
 
 

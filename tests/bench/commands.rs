@@ -71,7 +71,7 @@ async fn time_commands(records: usize) -> Vec<(&'static str, Duration)> {
     times
 }
 
-async fn enable_sending(stack: &Stack, enabled: bool) {
+pub async fn enable_sending(stack: &Stack, enabled: bool) {
     let function = json!({ "FunctionName": stack.outputs["SendFunctionName"] });
     let mappings = stack.call("lambda", "list_event_source_mappings", function).await;
     for mapping in mappings["EventSourceMappings"].as_array().unwrap() {

@@ -221,6 +221,7 @@ fn rejection(id: &str, body: &str, at: Time) -> Mark {
         not_before: Time(0),
         snapshot: None,
         arrival: Some(Arrival {
+            fifo: None,
             sent_at: at,
             body: Content::Text(body.into()),
             attributes: Content::Text("{}".into()),

@@ -5,6 +5,7 @@ mod commands;
 mod cost;
 mod functions;
 mod host;
+mod lines;
 mod lists;
 mod measure;
 mod rig;
@@ -21,7 +22,10 @@ fn main() {
         "functions" => runtime.block_on(functions::run()),
         "commands" => runtime.block_on(commands::run()),
         "routes" => runtime.block_on(routes::run()),
+        "lines" => runtime.block_on(lines::run()),
         "lists" => runtime.block_on(lists::run()),
-        _ => panic!("there is no section {section}; choose from screens, cost, functions, commands, routes and lists"),
+        _ => panic!(
+            "there is no section {section}; choose from screens, cost, functions, commands, routes, lines and lists"
+        ),
     }
 }

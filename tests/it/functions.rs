@@ -5,6 +5,7 @@ use nixie_engine::runtime::metrics::Metric;
 use nixie_engine::runtime::stage::{Input, run_batch};
 use nixie_engine::send::SendStage;
 use nixie_functions::event::{Answer, Event};
+use nixie_tests::faults::Happens;
 use nixie_tests::service::answer;
 use nixie_tests::world::{ROUTE, START, World};
 use serde_json::{Value, json};
@@ -46,6 +47,8 @@ async fn only_unfinished_messages_are_reported_and_a_warm_function_holds_no_grud
     world.service.script(|request| answer(if request.text() == "busy" { 503 } else { 200 }, ""));
     let stage =
         SendStage::new(world.ports.clone(), world.stack.secrets.clone(), std::sync::Arc::new(world.service.clone()));
+    // It can then neither move to the retry queue nor finish.
+    world.fate(|call| if call.action == "send" { Happens::Fails } else { Happens::Works });
     let odd = record("odd", json!({ "tag": { "dataType": "Binary", "binaryValue": "not base64!" } }));
     let report = run_batch(
         &stage,

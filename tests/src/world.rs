@@ -84,6 +84,11 @@ impl World {
         self.operator.produce(&[message]).await.unwrap();
     }
 
+    pub async fn send_in(&self, group: &str, id: &str, body: &str) {
+        let message = self.operator.new_message("T", Some(id), body.into()).unwrap();
+        self.operator.produce(&[self.operator.in_group(message, group).unwrap()]).await.unwrap();
+    }
+
     /// Lets virtual time pass.
     pub async fn pass(&self, length: Duration) {
         tokio::time::sleep(length).await;

@@ -34,6 +34,7 @@ impl Resources {
     pub fn find<E>(find: impl Fn(&'static str, &'static str) -> Result<String, E>) -> Result<Resources, E> {
         let send = find("SendQueueUrl", "NIXIE_SEND_QUEUE_URL")?;
         let urls = QueueUrls {
+            ordered: find("OrderedQueueUrl", "NIXIE_ORDERED_QUEUE_URL").unwrap_or_else(|_| send.clone()),
             retry: find("RetryQueueUrl", "NIXIE_RETRY_QUEUE_URL").unwrap_or_else(|_| send.clone()),
             send,
             capture: find("CaptureQueueUrl", "NIXIE_CAPTURE_QUEUE_URL")?,

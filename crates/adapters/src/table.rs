@@ -45,14 +45,18 @@ impl DynamoTable {
     async fn put_together(&self, puts: &[Put]) -> Result<bool> {
         let mut request = self.client.transact_write_items();
         for put in puts {
+            let (condition, values) = condition(put);
             if put.removes {
                 let key = key_attributes(None, &put.item.key).collect();
                 let delete = types::Delete::builder().table_name(&self.name).set_key(Some(key));
+                let delete = delete
+                    .set_expression_attribute_names(stamp_name(&condition))
+                    .set_condition_expression(condition)
+                    .set_expression_attribute_values(values);
                 let delete = TransactWriteItem::builder().delete(delete.build().map_err(unbuildable)?);
                 request = request.transact_items(delete.build());
                 continue;
             }
-            let (condition, values) = condition(put);
             let write = types::Put::builder().table_name(&self.name).set_item(Some(attributes(&put.item)));
             let write =
                 write.set_expression_attribute_names(stamp_name(&condition)).set_condition_expression(condition);

@@ -1,5 +1,8 @@
 //! Reads what [`action::decide`] needs to know, for a client's preview and for the resend function alike.
 
+use std::collections::HashMap;
+
+use nixie_core::action::carry::Behind;
 use nixie_core::action::command::Resend;
 use nixie_core::action::{self, Asked, Facts, Standing, Texts};
 use nixie_core::config::Config;
@@ -24,6 +27,9 @@ pub struct Read {
     pub texts: Option<OwnedTexts>,
     pub queue_problem: Option<String>,
     pub standing: Standing,
+    pub behind: Option<Behind>,
+    /// Of the records behind it, by id.
+    pub stamps: HashMap<String, String>,
 }
 
 #[derive(Default)]
@@ -44,7 +50,13 @@ impl Read {
             envelope,
             attributes,
         });
-        Facts { now, texts, queue_problem: self.queue_problem.clone(), standing: self.standing.clone() }
+        Facts {
+            now,
+            texts,
+            queue_problem: self.queue_problem.clone(),
+            standing: self.standing.clone(),
+            behind: self.behind.as_ref(),
+        }
     }
 }
 
@@ -58,15 +70,26 @@ impl Reader<'_> {
         // A body in the bucket can have been deleted there, which a dry run should tell.
         let is_worth_a_look = record.may_be_edited() || record.detail.body.key.is_some();
         let shows_earlier_edits = self.is_preview && resend.is_some() && is_worth_a_look;
+        let line = record.summary.ordered().filter(|_| action::may_carry(record, asked.action));
         let read = futures::try_join!(
             async {
-                if edit.is_some() || shows_earlier_edits { self.texts(record, edit).await.map(Some) } else { Ok(None) }
+                if edit.is_some() || shows_earlier_edits || line.is_some() {
+                    self.texts(record, edit).await.map(Some)
+                } else {
+                    Ok(None)
+                }
             },
             async { if let Some(queue) = &queue { self.queue_problem(queue).await } else { Ok(None) } },
             async { if resend.is_some() { self.store.standing(record).await } else { Ok(Standing::First) } },
+            async {
+                let Some(place) = line else { return Ok(Default::default()) };
+                crate::lines::behind(self.store, record, place).await.map(|(behind, stamps)| (Some(behind), stamps))
+            },
         );
         match read {
-            Ok((texts, queue_problem, standing)) => Ok(Ok(Read { texts, queue_problem, standing })),
+            Ok((texts, queue_problem, standing, (behind, stamps))) => {
+                Ok(Ok(Read { texts, queue_problem, standing, behind, stamps }))
+            }
             // A body that is missing or altered will be so next time too, and the person should hear of it.
             Err(Fault { kind: FaultKind::Invalid, message, .. }) => Ok(Err(Refusal::Invalid(message))),
             Err(Fault { kind: FaultKind::Purged, .. }) => Ok(Err(Refusal::NotFound)),

@@ -10,6 +10,7 @@ pub mod commands;
 mod facts;
 pub mod fault;
 mod jobs;
+mod lines;
 pub mod operator;
 pub mod ports;
 pub mod runtime;

@@ -23,7 +23,8 @@ pub struct Ports {
 #[derive(Clone, Debug)]
 pub struct QueueUrls {
     pub send: String,
-    /// The send queue itself, in a stack that has no other.
+    /// These two are the send queue itself, in a stack that has no other.
+    pub ordered: String,
     pub retry: String,
     pub capture: String,
     pub resend: String,
@@ -31,8 +32,8 @@ pub struct QueueUrls {
 
 impl QueueUrls {
     /// Work passes only from one of these to a later one, or back to the first by way of a record.
-    pub fn all(&self) -> [&str; 4] {
-        [&self.resend, &self.send, &self.retry, &self.capture]
+    pub fn all(&self) -> [&str; 5] {
+        [&self.resend, &self.send, &self.ordered, &self.retry, &self.capture]
     }
 
     pub fn is_own(&self, queue: &str) -> bool {

@@ -33,6 +33,7 @@ impl MemoryStack {
         let create = |name| queues.create(name, QueueSettings::default());
         let urls = QueueUrls {
             send: create("nixie-send"),
+            ordered: create("nixie-ordered.fifo"),
             retry: create("nixie-retry"),
             capture: create("nixie-capture"),
             resend: create("nixie-resend"),

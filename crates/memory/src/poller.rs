@@ -47,7 +47,7 @@ pub async fn poll(stage: Arc<dyn Stage>, url: String) {
 pub fn start(ports: &Ports, secrets: Arc<dyn Secrets>, http: Arc<dyn Http>, instances: usize) -> JoinSet<()> {
     let mut tasks = JoinSet::new();
     for _ in 0..instances {
-        for url in [&ports.urls.send, &ports.urls.retry] {
+        for url in [&ports.urls.send, &ports.urls.ordered, &ports.urls.retry] {
             tasks.spawn(poll(Arc::new(SendStage::new(ports.clone(), secrets.clone(), http.clone())), url.clone()));
         }
         tasks.spawn(poll(Arc::new(CaptureStage::new(ports.clone())), ports.urls.capture.clone()));

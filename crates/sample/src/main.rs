@@ -19,7 +19,7 @@ enum Command {
         #[arg(long)]
         port: u16,
     },
-    /// Write DIR/nixie.toml, and the messages under DIR/messages/TYPE/
+    /// Write DIR/nixie.toml, and the messages under DIR/messages/TYPE/, in a folder for each group
     Write {
         dir: PathBuf,
         /// Where the partner is served
@@ -41,7 +41,7 @@ async fn main() -> Result<()> {
             write(&dir, "nixie.toml", &story::config(&url))?;
             story::messages().into_iter().try_for_each(|message| {
                 let extension = if message.body.starts_with('<') { "xml" } else { "json" };
-                let folder = dir.join("messages").join(message.message_type);
+                let folder = dir.join("messages").join(message.message_type).join(message.group.unwrap_or_default());
                 write(&folder, &format!("{}.{extension}", message.id), &message.body)
             })
         }

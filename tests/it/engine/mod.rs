@@ -12,6 +12,7 @@ mod ledger;
 mod leftovers;
 pub mod lines;
 mod lists;
+pub mod ordered;
 mod outages;
 mod outcomes;
 mod repairs;

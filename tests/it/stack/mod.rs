@@ -3,6 +3,7 @@
 mod bulk;
 mod crashes;
 mod operations;
+mod ordered;
 mod shared;
 mod slips;
 mod sources;

@@ -38,7 +38,10 @@ async fn a_taken_record_number_is_captured_repaired_and_resolved() {
     // As a Windows tool saves it. The partner has no record 9 to update.
     let saved = |document: String| format!("\u{feff}{}", document.replace('\n', "\r\n"));
     let original = saved(documents::consultation("S-1001", "Update", 9));
-    let id = stack.send("ConsultationCompleted", &original).await;
+    let sent = stack
+        .nixie(&["send", "--type", "ConsultationCompleted", "--group", "S-1001", stack.file("visit.xml", &original)])
+        .await;
+    let id = sent.ok().trim().to_owned();
     let record = stack.reaches(&id, "failed").await;
     assert_eq!(
         [&record["status"], &record["attempts"], &record["type"]],

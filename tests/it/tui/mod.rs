@@ -3,6 +3,7 @@
 mod bulk;
 mod desk;
 mod drafts;
+mod lines;
 mod list;
 mod repair;
 mod screens;

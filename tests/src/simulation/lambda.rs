@@ -39,16 +39,24 @@ async fn invoke(wire: &Wire, stage: &dyn Stage, url: &str) -> Option<()> {
         tokio::time::sleep(dark_for).await;
         return Some(());
     }
-    scene.chance.shuffle(&mut received);
+    let is_fifo = url.ends_with(".fifo");
+    if !is_fifo {
+        scene.chance.shuffle(&mut received);
+    }
+    // Or a part of a batch would pass the rest.
+    let is_late = is_fifo && scene.strikes(scene.weather.late);
     let mut batch: Vec<Input> = Vec::new();
     for mut received in received {
         let handle = received.receipt_handle.clone();
         if scene.now().since(received.sent_at) > RETENTION {
             queues.delete(url, &[handle]).await.unwrap();
-        } else if received.receive_count > 8 && scene.chance.hits(0.3) {
+        } else if !is_fifo && received.receive_count > 8 && scene.chance.hits(0.3) {
             // What comes back again and again is polling, and at full speed it would be most of the run's cost.
             queues.hide(url, &handle, SECOND * 60).await.unwrap();
-        } else if batch.iter().any(|input| input.received.id == received.id) || scene.strikes(scene.weather.late) {
+        } else if is_late
+            || batch.iter().any(|input| input.received.id == received.id)
+            || (!is_fifo && scene.strikes(scene.weather.late))
+        {
             scene.reach(Reached::LateDelivery);
             let delay = SECOND * scene.chance.length(SECOND, MINUTE * 20).as_secs() as u32;
             queues.hide(url, &handle, delay).await.unwrap();
@@ -74,9 +82,12 @@ async fn invoke(wire: &Wire, stage: &dyn Stage, url: &str) -> Option<()> {
 }
 
 /// The copy comes at once, to race this one, or at any time until the message expires. Its count may start again.
+/// A FIFO queue makes no copies, but a delete that fails brings a message back there too.
 fn duplicate(scene: &Scene, url: &str, received: &Received) {
     // Copies of copies must die out, even of a message that is received every few seconds.
-    if !scene.strikes(scene.weather.duplicate / f64::from(received.receive_count).powi(2)) {
+    if received.sequence.is_some()
+        || !scene.strikes(scene.weather.duplicate / f64::from(received.receive_count).powi(2))
+    {
         return;
     }
     scene.reach(Reached::DuplicateDelivery);

@@ -2,6 +2,8 @@
 
 use nixie_core::delivery::mark::fingerprint;
 
+use super::journal::Tick;
+
 pub const LATIN_DECLARATION: &str = "<?xml version='1.0' encoding='ISO-8859-1'?>";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +47,9 @@ pub struct Letter {
     pub padding: usize,
     /// For a dead letter: it is in the one group of the FIFO queue.
     pub in_line: bool,
+    /// It goes by the ordered queue, in this group.
+    pub group: Option<usize>,
+    pub written: Tick,
     /// It declares ISO-8859-1.
     pub latin: bool,
     /// Send has told capture that the service accepted it.

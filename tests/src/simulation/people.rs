@@ -52,7 +52,9 @@ impl Person {
             3 | 4 => self.steer_job(None).await,
             5..=8 => self.start_job().await,
             _ => {
-                let mut listed = self.list(chance.pick(&["", "", "", "", "", "state:archived,resolved"])).await?;
+                let mut listed = self
+                    .list(chance.pick(&["", "", "", "", "", "state:archived,resolved", "state:held,archived"]))
+                    .await?;
                 listed.truncate(8);
                 join_all(listed.iter().map(|summary| self.act_on(summary))).await;
                 Ok(())
@@ -77,6 +79,8 @@ impl Person {
                 Some(delivered) => Action::Confirm { delivered },
                 None => return,
             },
+            _ if summary.state == State::Resolved && summary.fifo.is_some() => Action::Forget,
+            2..=7 if summary.state == State::Held => Action::Edit(self.options(0.0)),
             _ if summary.state == State::Archived => Action::Restore,
             _ => Action::Resend(self.options(if summary.doubtful { 0.6 } else { 0.03 })),
         };
@@ -84,6 +88,7 @@ impl Person {
         let answer = self.operator.act(target, action, &place.to_string()).await;
         match &answer {
             Err(Error::Refused(Refusal::Changed { .. })) => self.scene.reach(Reached::RefusedAsChanged),
+            Err(Error::Refused(Refusal::Carry(_))) => self.scene.reach(Reached::AskedToCarry),
             Err(Error::Refused(Refusal::Doubtful)) => self.scene.reach(Reached::RefusedAsDoubtful),
             Err(Error::Refused(Refusal::OutOfOrder { .. })) => self.scene.reach(Reached::RefusedAsOutOfOrder),
             _ => {}
@@ -95,7 +100,10 @@ impl Person {
     fn options(&self, may_duplicate: f64) -> Resend {
         let (chance, number) = (&self.scene.chance, self.scene.journal().orders.len() + 1);
         let set = chance.hits(0.6).then(|| Setting::field("record", &number.to_string()));
+        let choice = chance.below(5);
         Resend {
+            carry: (choice < 3).then(|| "record".into()).into_iter().collect(),
+            no_carry: choice == 3,
             set: set.into_iter().collect(),
             from_original: chance.hits(0.1),
             may_duplicate: chance.hits(may_duplicate),
@@ -126,8 +134,13 @@ impl Person {
 
     async fn start_job(&self) -> Result<()> {
         let chance = &self.scene.chance;
-        let (query, archives) =
-            chance.pick(&[("", false), ("state:failed", false), ("state:failed", false), ("", true)]);
+        let (query, archives) = chance.pick(&[
+            ("", false),
+            ("state:failed", false),
+            ("state:failed", false),
+            ("", true),
+            ("state:open", true),
+        ]);
         let targets = in_sending_order(&self.list(query).await?);
         if targets.is_empty() {
             return Ok(());

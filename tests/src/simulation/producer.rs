@@ -46,6 +46,7 @@ pub fn write(scene: &Scene, first: usize, kind: Option<Kind>) -> Letter {
         97..99 => Kind::Forged(recent),
         _ => Kind::Unreadable,
     };
+    let is_routed = matches!(kind, Kind::Plain | Kind::Keyed | Kind::Chain | Kind::Built | Kind::Stray);
     let mut letter = Letter {
         number,
         kind,
@@ -54,6 +55,8 @@ pub fn write(scene: &Scene, first: usize, kind: Option<Kind>) -> Letter {
         poison: chance.hits(0.03),
         padding: 0,
         in_line: kind == Kind::DeadLetter && (extends_a_line || chance.hits(0.4)),
+        group: (is_routed && chance.hits(scene.weather.in_groups)).then(|| chance.below(2 + number / 15)),
+        written: journal.tick(scene.now(), "letter"),
         latin: chance.hits(0.1),
         reported_delivered: false,
         reported_bare: false,
@@ -81,6 +84,7 @@ pub async fn send(scene: &Scene, letter: &Letter) {
         Kind::DeadLetter if letter.in_line => &scene.ordered,
         Kind::DeadLetter => scene.chance.pick(&[&scene.attached, &scene.imported]),
         Kind::Unreadable => scene.chance.pick(&[&urls.send, &urls.capture, &urls.resend]),
+        _ if letter.group.is_some() => &urls.ordered,
         _ => &urls.send,
     };
     message = match letter.kind {
@@ -91,6 +95,11 @@ pub async fn send(scene: &Scene, letter: &Letter) {
         Kind::Forged(_) | Kind::Unreadable => message.with(Ticket::ATTRIBUTE, "1"),
         _ => message.with(TYPE_ATTRIBUTE, letter.message_type()),
     };
+    if let Some(group) = letter.group {
+        // A repeat comes under another id, as it would after the five minutes in which SQS drops it.
+        let deduplication_id = Some(scene.stack.ports.clock.new_id());
+        message = Message { group: Some(format!("g{group}")), deduplication_id, ..message };
+    }
     scene.stack.queues.send(url, &[message]).await.unwrap().remove(0).unwrap();
 }
 

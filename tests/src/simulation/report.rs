@@ -29,6 +29,7 @@ states! {
     EditedUnsent, BackToOriginal, ActedPastANote, RefusedAsOutOfOrder, ReturnedInOrder, ReturnedOutOfOrder, SourceRenamed,
     LargeDocumentDelivered, JobForgot, ClosedByCapture, ReturnInDoubt,
     MovedToRetryQueue, PoisonToAPerson, PassedPoison, PassedSlowRoute,
+    Held, WentInTurn, Overtook, AskedToCarry, CarriedAndSent, CarryUndone, StoppedByRule, RuleEnded,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,7 +50,7 @@ pub enum Breach {
     Untrue,
     /// The history lacks an action, or holds one that nobody took.
     Unaccounted,
-    /// A FIFO dead letter passed an open one of its group, by nobody's choice.
+    /// A message passed an open one of its group, by nobody's choice.
     Reordered,
     /// A credential was stored, or part of a message outlived its record or its delivery.
     Leaked,

@@ -80,7 +80,7 @@ impl Routes {
     }
 
     /// Only the service's `/keyed/` addresses honour an `Idempotency-Key`, and only idempotent routes use them.
-    pub fn text(&self) -> String {
+    pub fn text(&self, has_keys: bool) -> String {
         let mut text = format!("{}\n", self.retention);
         for route in self.routes.iter().filter(|route| !route.removed) {
             let Route { message_type, idempotent, variant, settings, .. } = route;
@@ -115,7 +115,7 @@ impl Routes {
             let name = format!("{}{}", &queue[..7], if self.sources_renamed { "-2" } else { "" });
             writeln!(text, "[sources.{name}]\nqueue = \"{queue}\"\nreturn_to = \"{home}\"\n{FIELDS}").unwrap();
         }
-        text
+        text.replace("type = \"integer\"", &format!("type = \"integer\", key = {has_keys}"))
     }
 }
 

@@ -52,6 +52,7 @@ pub async fn tell(seed: u64, settings: Settings) -> Report {
     }
     for _ in 0..2 {
         story.cast.spawn(serve(scene.clone(), StageName::Send, ports.urls.retry.clone()));
+        story.cast.spawn(serve(scene.clone(), StageName::Send, ports.urls.ordered.clone()));
     }
     story.cast.spawn(serve(scene.clone(), StageName::Capture, scene.attached.clone()));
 
@@ -68,7 +69,7 @@ pub async fn tell(seed: u64, settings: Settings) -> Report {
 
 impl Story {
     async fn apply_config(&self) {
-        self.store.apply_config(&self.routes.text(), &Act::default()).await.unwrap();
+        self.store.apply_config(&self.routes.text(self.scene.weather.has_keys), &Act::default()).await.unwrap();
     }
 
     async fn busy_spell(&mut self, messages: usize) {
@@ -206,7 +207,8 @@ impl Story {
         let (started, mut step) = (self.scene.now(), MINUTE);
         let is_moving = |state| matches!(state, State::Resending | State::Waiting);
         while self.scene.now().since(started) < PATIENCE {
-            let moving = self.scene.journal().records().any(|record| is_moving(record.summary.state));
+            let is_queued = !self.scene.stack.queues.contents(&self.store.ports.urls.ordered).is_empty();
+            let moving = is_queued || self.scene.journal().records().any(|record| is_moving(record.summary.state));
             if !moving && Operator::new(self.store.ports.clone()).jobs().await.unwrap().iter().all(|job| job.is_still())
             {
                 break;

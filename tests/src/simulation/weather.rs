@@ -32,6 +32,10 @@ pub struct Weather {
     pub changing_config: bool,
     /// What the service answers to a HEAD while it is up.
     pub ping_status: u16,
+    /// The share of messages that go by the ordered queue.
+    pub in_groups: f64,
+    /// The record number is marked as a key.
+    pub has_keys: bool,
 }
 
 impl Weather {
@@ -52,6 +56,8 @@ impl Weather {
             function_timeout: chance.pick(&[SECOND * 12, MINUTE]),
             changing_config: chance.hits(0.5),
             ping_status: chance.pick(&[200, 200, 500]),
+            in_groups: chance.pick(&[0.0, 0.3, 0.8]),
+            has_keys: chance.hits(0.4),
         }
     }
 }

@@ -47,7 +47,12 @@ fn alerts(app: &App) -> Vec<text::Span> {
     let open = thousands(app.shared.records.causes.states.open());
     let mut alerts = Vec::from_iter(app.shared.stack.offline.as_ref().map(|_| ("✗ offline".to_owned(), theme::BAD)));
     alerts.push(if app.shared.stack.is_loaded {
-        (format!("{open} open"), theme::STRONG)
+        let held =
+            Some(app.shared.records.causes.states.of(&[nixie_core::record::State::Held])).filter(|held| *held > 0);
+        (
+            format!("{open} open{}", held.map(|held| format!(", {} held", thousands(held))).unwrap_or_default()),
+            theme::STRONG,
+        )
     } else {
         (format!("{open} open so far, loading…"), theme::CAUTION)
     });

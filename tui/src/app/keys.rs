@@ -84,6 +84,10 @@ pub enum Command {
     StartAgain,
     FromOriginal,
     Insist,
+    Carry(bool),
+    Line,
+    TakeOffer,
+    Forget,
     Undo,
 }
 
@@ -92,7 +96,18 @@ impl Command {
         use Command::*;
         matches!(
             self,
-            Repair | EditWhole | Resend | SettleDoubt | Archive | Restore | Note | Pause | CancelJob | BringBack
+            Repair
+                | EditWhole
+                | Resend
+                | SettleDoubt
+                | Archive
+                | Restore
+                | Note
+                | Pause
+                | CancelJob
+                | BringBack
+                | TakeOffer
+                | Forget
         )
     }
 }
@@ -132,6 +147,9 @@ pub const BINDINGS: &[Binding] = {
         bind(&["Enter"], C::Enter, &[Overview], "show records", "Show the records of this cause or route"),
         bind(&["Enter"], C::Enter, &[Jobs], "show problems", "Show a record for each problem that the job met"),
         bind(&["v"], C::SettleDoubt, RECORD, "did it arrive?", "Say whether it arrived, when that is unknown"),
+        bind(&["A"], C::TakeOffer, RECORD, "same change", "Make the change that its group remembers, and resend"),
+        bind(&["X"], C::Forget, RECORD, "end rule", "Have its group forget that change"),
+        bind(&["o"], C::Line, RECORD, "line", "Show its line, in order"),
         bind(&["e"], C::Repair, RECORD, "edit", "Edit and resend"),
         bind(&["e"], C::Repair, &[Overview], "edit all", "Edit and resend every record of this cause"),
         bind(&["E"], C::EditWhole, RECORD, "", "Edit the whole document, where that is allowed"),
@@ -169,6 +187,10 @@ pub const BINDINGS: &[Binding] = {
         bind(&["Enter"], C::Enter, &[Form], "next", "Go to the reason; from there, resend"),
         bind(&["Right", "Space"], C::Choose(1), &[Form], "choose", "Next choice"),
         bind(&["Left"], C::Choose(-1), &[Form], "", "Previous choice"),
+        bind(&["c", "Ctrl-K"], C::Carry(true), &[Buttons], "change them too", ""),
+        bind(&["l", "Ctrl-L"], C::Carry(false), &[Buttons], "leave them", ""),
+        bind(&["Ctrl-K"], C::Carry(true), &[Answer], "change them too", ""),
+        bind(&["Ctrl-L"], C::Carry(false), &[Answer], "leave them", ""),
         bind(&["y"], C::Accept, &[Buttons], "yes", ""),
         bind(&["n", "Esc"], C::Back, &[Buttons], "no", ""),
         bind(&["Enter"], C::Enter, &[Buttons, Menu], "choose", ""),

@@ -105,7 +105,11 @@ impl Shared {
             Operation::OnRecord(target, Action::Archive) => {
                 format!("Archived {}. Press u on it to restore it.", target.id)
             }
-            Operation::OnRecord(target, Action::Edit(_)) => format!("Saved the edit of {}.", target.id),
+            Operation::OnRecord(target, Action::Edit(_)) => {
+                self.records.find(&target.id).map(|index| self.operations.drafts.remove(&(index, false)));
+                format!("Saved the edit of {}.", target.id)
+            }
+            Operation::OnRecord(_, Action::Forget) => "The rule is ended. Resend what it has stopped.".into(),
             Operation::OnRecord(target, Action::Restore) => format!("Restored {}.", target.id),
             Operation::OnRecord(target, Action::Note) => format!("Added the note to {}.", target.id),
             Operation::OnRecord(target, Action::Confirm { delivered }) => {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use nixie_core::action::command::{Action, Target};
 use nixie_core::action::policy;
-use nixie_core::record::Summary;
+use nixie_core::record::{State, Summary};
 use nixie_core::text::count;
 use nixie_engine::operator::in_sending_order;
 use rayon::prelude::*;
@@ -29,6 +29,11 @@ pub struct Selection {
     pub is_whole_cause: bool,
     pub doubtful: usize,
     pub dead_letters: usize,
+    pub held: usize,
+    /// How many held records closing these would let go.
+    pub releases: usize,
+    /// Other open records of their lines can matter to what is done.
+    pub has_company: bool,
     pub needs_reason: bool,
 }
 
@@ -77,9 +82,13 @@ impl Selection {
             doubtful += usize::from(summary.doubtful);
             dead_letters += usize::from(summary.source.is_some());
         }
+        let summaries = || indexes.iter().map(|&index| records.get(index));
         Some(Selection {
+            held: summaries().filter(|summary| summary.state == State::Held).count(),
+            releases: records.lines.released_by(summaries()),
+            has_company: summaries().any(|summary| records.lines.has_company(summary)),
             example,
-            targets: Arc::new(in_sending_order(indexes.iter().map(|&index| records.get(index)))),
+            targets: Arc::new(in_sending_order(summaries())),
             is_bulk: indexes.len() > 1,
             description,
             needs_reason: places.values().any(|summary| policy(&shared.stack.config, summary).require_reason),

@@ -9,11 +9,11 @@ use serde_json::json;
 
 use super::args::Selection;
 use super::json::Listed;
-use super::list::parse_query;
+use super::list::{lines_of, parse_query};
 use super::output::{Out, ask, progress, require_person, tell};
 use super::review::Review;
 use super::{Usage, jobs};
-use crate::present::SAMPLE;
+use crate::present::{SAMPLE, release_words};
 
 /// Other work on this many records takes a moment, so the command waits for it unasked.
 const QUICK: usize = 400;
@@ -30,7 +30,10 @@ pub async fn run(
     let pace = pace.unwrap_or_default();
     check_usage(selection, &action, pace)?;
     let verb = action.verb();
-    let summaries = select(operator, selection, &action).await?;
+    let summaries = without_held(select(operator, selection, &action).await?, &action)?;
+    if matches!(action, Action::Archive | Action::Confirm { delivered: true }) {
+        release_words(lines_of(operator, &summaries).await?.released_by(&summaries)).into_iter().for_each(tell);
+    }
     // What can be undone, adds to the history or answers a doubt goes ahead for records that were named one by one.
     let closes_a_sure_failure =
         action == Action::Confirm { delivered: true } && summaries.iter().any(|summary| !summary.doubtful);
@@ -88,6 +91,23 @@ pub async fn run(
         return jobs::wait(operator, &job, out).await;
     }
     if out.json { out.object(&json!({ "job": job, "total": targets.len() })) } else { out.line(job) }
+}
+
+/// They go by themselves once the first has gone, which would be before a job had reached them.
+fn without_held(mut summaries: Vec<Summary>, action: &Action) -> Result<Vec<Summary>> {
+    let held = summaries.iter().filter(|summary| summary.state == State::Held).count();
+    let Some(resend) = action.resend().filter(|it| !it.out_of_order && (1..summaries.len()).contains(&held)) else {
+        return Ok(summaries);
+    };
+    let held = count(held, "held record");
+    if resend.is_edit() {
+        bail!(
+            "the selection has {held}; repair the first in line with --carry FIELD, or change those first with `nixie edit`"
+        );
+    }
+    tell(format!("{held} will follow unasked, in order."));
+    summaries.retain(|summary| summary.state != State::Held);
+    Ok(summaries)
 }
 
 fn replaces_body(action: &Action) -> bool {
@@ -182,6 +202,8 @@ async fn act_on_one(
             )
         }
         _ if is_resend => format!("{id} is on its way. `nixie show {id}` has the result; --wait waits for it."),
+        State::Held if verb == "edit" => format!("The edit of {id} is saved, and goes in its turn."),
+        _ if verb == "forget" => format!("The rule of {id} is ended. Resend what it has stopped."),
         _ if verb == "edit" => format!("The edit of {id} is saved, and not sent. `nixie resend {id}` sends it."),
         _ if verb == "note" => format!("The note is on the history of {id}."),
         State::Failed if verb == "confirm" => format!("{id} is failed, and safe to resend: {}", now.reason),

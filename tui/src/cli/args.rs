@@ -13,8 +13,9 @@ use super::output::read_document;
 
 const QUERY_HELP: &str = "A query is terms that must all hold. `-` negates a term, and a comma lists alternatives:
   type:Consultation status:409,422 state:failed since:2h until:2027-01-31 id:ID route:NAME source:NAME
-  reason:taken cause:TEXT actor:NAME doubtful:yes FIELD:VALUE body:\"some text\"
-A bare word searches the summary. Closed records match only when the query names a state or an id.";
+  reason:taken cause:TEXT actor:NAME doubtful:yes group:KEY FIELD:VALUE body:\"some text\"
+A bare word searches the summary. Closed records match only when the query names a state or an id,
+and held ones also when it names a group.";
 
 /// Browse, repair and resend failed SQS messages. With no command, opens the TUI.
 #[derive(Debug, Parser)]
@@ -95,6 +96,8 @@ pub enum Command {
     Restore(Selection),
     /// Add a note to records' history, given with --text
     Note(Selection),
+    /// End the rule that a repaired key made, so that later messages with the old value are sent
+    Forget(Selection),
     /// Say whether a doubtful call reached the service
     Confirm {
         #[command(flatten)]
@@ -192,6 +195,9 @@ pub struct SendArgs {
     /// Your own id, for one file. Sending it again with the same body delivers it once
     #[arg(long)]
     pub id: Option<String>,
+    /// Deliver in order with the other messages of this group, such as one subject's
+    #[arg(long, value_name = "KEY")]
+    pub group: Option<String>,
     /// Take each id from its file's name, without the extension
     #[arg(long, conflicts_with = "id")]
     pub ids_from_names: bool,
@@ -290,7 +296,13 @@ pub struct ResendArgs {
     /// Edit signed XML, though its signature will no longer hold
     #[arg(long)]
     break_signature: bool,
-    /// Return a FIFO dead letter ahead of earlier ones of its group, or after later ones
+    /// Make the change to this field in the held messages that share its original value too
+    #[arg(long, value_name = "FIELD")]
+    carry: Vec<String>,
+    /// Leave the held messages as they are
+    #[arg(long, conflicts_with = "carry")]
+    no_carry: bool,
+    /// Send a message ahead of earlier ones of its group, or after later ones
     #[arg(long)]
     out_of_order: bool,
     /// Resend doubtful records too, though the service may already have them
@@ -333,6 +345,8 @@ impl ResendArgs {
             may_duplicate: self.may_duplicate,
             out_of_order: self.out_of_order,
             break_signature: self.break_signature,
+            carry: self.carry.clone(),
+            no_carry: self.no_carry,
             to: self.to.clone(),
         })
     }

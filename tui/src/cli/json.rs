@@ -26,6 +26,10 @@ pub struct Listed<'a> {
     attempts: u32,
     version: u32,
     fields: &'a Fields,
+    group: Option<&'a str>,
+    /// How many are held behind it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held_behind: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     not_returned: Option<&'a str>,
 }
@@ -46,6 +50,8 @@ impl<'a> From<&'a Summary> for Listed<'a> {
             attempts: summary.attempts,
             version: summary.version,
             fields: &summary.fields,
+            group: summary.fifo.as_ref().map(|fifo| &*fifo.group),
+            held_behind: None,
             not_returned: summary.not_returned.as_deref(),
         }
     }
@@ -54,7 +60,7 @@ impl<'a> From<&'a Summary> for Listed<'a> {
 #[derive(Serialize)]
 pub struct Shown<'a> {
     #[serde(flatten)]
-    summary: Listed<'a>,
+    pub summary: Listed<'a>,
     attributes: BTreeMap<&'a str, Value>,
     steps_done: Vec<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]

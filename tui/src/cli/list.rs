@@ -6,7 +6,7 @@ use anyhow::Result;
 use futures::{StreamExt, TryStreamExt};
 use nixie_core::query::Query;
 use nixie_core::query::group::{Group, Groups};
-use nixie_core::record::Summary;
+use nixie_core::record::{State, Summary};
 use nixie_core::text::{printable, thousands};
 use nixie_core::time::{Time, short_duration};
 use nixie_engine::operator::Operator;
@@ -16,6 +16,7 @@ use unicode_width::UnicodeWidthStr;
 use super::Usage;
 use super::json::Listed;
 use super::output::{Columns, Out, progress, tell};
+use crate::present::Lines;
 
 /// Reads the config only if the query has a key that could be a field's name.
 pub async fn parse_query(operator: &Operator, text: &str) -> Result<Query> {
@@ -31,8 +32,21 @@ pub async fn parse_query(operator: &Operator, text: &str) -> Result<Query> {
     })
 }
 
+/// The held records, if any of these can have some behind it.
+pub async fn lines_of(operator: &Operator, summaries: &[Summary]) -> Result<Lines> {
+    let mut lines = Lines::default();
+    let ordered: Vec<_> = summaries.iter().filter(|it| it.state.is_open()).filter_map(Summary::ordered).collect();
+    let held = match ordered[..] {
+        [] => Vec::new(),
+        [one] => operator.behind(one).await?,
+        _ => operator.select(&Query::default().or_in(&[State::Held]), |_| {}).await?,
+    };
+    held.iter().for_each(|summary| lines.add(summary));
+    Ok(lines)
+}
+
 pub fn state_word(summary: &Summary) -> String {
-    let flagged = summary.doubtful && summary.state != nixie_core::record::State::Unknown;
+    let flagged = summary.doubtful && summary.state != State::Unknown;
     format!("{}{}", summary.state, if flagged { ",doubtful" } else { "" })
 }
 
@@ -58,11 +72,16 @@ pub async fn records(operator: &Operator, text: &str, limit: Option<usize>, out:
         }
         found.matches.truncate(limit - listed);
         listed += found.matches.len();
+        let lines = lines_of(operator, &found.matches).await?;
         let mut print = || {
             if out.json {
-                found.matches.iter().try_for_each(|summary| out.object(&Listed::from(summary)))?;
+                found.matches.iter().try_for_each(|summary| {
+                    let mut listed = Listed::from(summary);
+                    listed.held_behind = Some(lines.count_behind(summary));
+                    out.object(&listed)
+                })?;
             } else {
-                let rows: Vec<_> = found.matches.iter().map(|summary| row(summary, operator.now())).collect();
+                let rows: Vec<_> = found.matches.iter().map(|summary| row(summary, &lines, operator.now())).collect();
                 columns.print(out, &["ID", "STATE", "AGE", "TRIES", "ROUTE", "STATUS", "REASON"], &rows)?;
             }
             out.flush()
@@ -98,7 +117,11 @@ fn nothing(query: &Query) -> &'static str {
     if query.is_empty() { "There are no open records." } else { "No record matches." }
 }
 
-fn row(summary: &Summary, now: Time) -> Vec<String> {
+fn row(summary: &Summary, lines: &Lines, now: Time) -> Vec<String> {
+    let held = lines.behind(summary).filter(|_| summary.state != State::Held).zip(summary.ordered());
+    let held = held.map(|((held, since), fifo)| {
+        format!(" [group {}: {held} held for {}]", fifo.group, short_duration(now.since(since)))
+    });
     vec![
         summary.id.to_string(),
         state_word(summary),
@@ -106,7 +129,7 @@ fn row(summary: &Summary, now: Time) -> Vec<String> {
         summary.attempts.to_string(),
         or_dash(Some(summary.place())),
         or_dash(summary.status),
-        summary.reason.to_string(),
+        format!("{}{}", summary.reason, held.unwrap_or_default()),
     ]
 }
 

@@ -99,6 +99,7 @@ async fn run(cli: &Cli) -> Result<()> {
         }
         Command::Archive(selection) => act::run(&writer().await?, selection, Action::Archive, None, &mut out).await,
         Command::Restore(selection) => act::run(&writer().await?, selection, Action::Restore, None, &mut out).await,
+        Command::Forget(selection) => act::run(&writer().await?, selection, Action::Forget, None, &mut out).await,
         Command::Note(selection) => act::run(&writer().await?, selection, Action::Note, None, &mut out).await,
         Command::Confirm { selection, delivered, .. } => {
             act::run(&writer().await?, selection, Action::Confirm { delivered: *delivered }, None, &mut out).await

@@ -67,6 +67,7 @@ impl Review {
             lines.push("Values that differ from the originals:".into());
             lines.extend(forecast.value_changes(value_changes).iter().map(|line| format!("  {line}")));
         }
+        lines.extend(forecast.carrying());
         lines.extend(forecast.earlier_edits(REMEDY));
         let restored = count(forecast.restored, "record");
         lines.extend(
@@ -136,6 +137,7 @@ fn as_json(preview: &Preview) -> Value {
     let all = preview.from_original.as_ref();
     json!({
         "id": preview.id, "refusal": preview.outcome.as_ref().err().map(Refusal::to_string), "to": preview.destination,
+        "carried_to": preview.carried_to,
         "changes": revision.map(|revision| &revision.fields), "diff": revision.map(|revision| &revision.diff),
         "changes_from_original": all.map(|all| &all.fields), "diff_from_original": all.map(|all| &all.diff),
     })

@@ -24,6 +24,8 @@ pub async fn run(operator: &Operator, args: &SendArgs, out: &mut Out) -> Result<
         let name = file.file_stem().filter(|_| args.ids_from_names).map(|stem| stem.to_string_lossy());
         let message =
             operator.new_message(&args.message_type, args.id.as_deref().or(name.as_deref()), read_document(file)?);
+        let message =
+            message.and_then(|it| if let Some(group) = &args.group { operator.in_group(it, group) } else { Ok(it) });
         messages
             .push(message.with_context(|| format!("nothing was sent, because SQS would refuse {}", file.display()))?);
     }

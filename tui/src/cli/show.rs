@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use nixie_core::action::command::LogEntry;
+use nixie_core::query::quote;
 use nixie_core::record::{FieldChange, HistoryEntry, Record, Revision};
 use nixie_core::text::{clip, count, one_line, thousands};
 use nixie_core::wire::message::queue_name;
@@ -38,10 +39,14 @@ pub async fn run(operator: &Operator, args: &ShowArgs, out: &mut Out) -> Result<
         }
         return out.exact(&reply.body.0);
     }
+    let summary = &full.record.summary;
+    let held = super::list::lines_of(operator, std::slice::from_ref(summary)).await?.count_behind(summary);
     if out.json {
-        return out.object(&Shown::from(&full));
+        let mut shown = Shown::from(&full);
+        shown.summary.held_behind = Some(held);
+        return out.object(&shown);
     }
-    for (label, value) in facts(&full).into_iter().filter(|(_, value)| !value.is_empty()) {
+    for (label, value) in facts(&full, held).into_iter().filter(|(_, value)| !value.is_empty()) {
         out.line(format!("{label:<12}{value}"))?;
     }
     out.line("")?;
@@ -49,7 +54,7 @@ pub async fn run(operator: &Operator, args: &ShowArgs, out: &mut Out) -> Result<
     full.history.iter().flat_map(history_lines).try_for_each(|line| out.line(format!("  {line}")))
 }
 
-fn facts(full: &FullRecord) -> Vec<(&'static str, String)> {
+fn facts(full: &FullRecord, held: usize) -> Vec<(&'static str, String)> {
     let Record { summary, detail } = &full.record;
     let text = |value: Option<&str>| value.unwrap_or_default().to_owned();
     let doubt = "A call may have reached the service. Check there, then use `nixie confirm`.";
@@ -74,6 +79,16 @@ fn facts(full: &FullRecord) -> Vec<(&'static str, String)> {
     ];
     if detail.progress.pin.as_ref().is_some_and(|pin| pin.steps.len() > 1) {
         facts.push(("Steps left", detail.progress.remaining().cloned().collect::<Vec<_>>().join(", ")));
+    }
+    facts.extend(summary.ordered().map(|fifo| ("Group", format!("{}, with {held} held behind it", fifo.group))));
+    for rule in full.record.rule().into_iter().chain(&detail.carry.offered) {
+        let remedy = format!("Later messages with the old value are stopped until `nixie forget {}`.", rule.record);
+        facts.extend(
+            rule.swaps
+                .iter()
+                .map(|it| ("Rule", format!("--replace {} {} {}", it.field, quote(&it.old), quote(&it.new)))),
+        );
+        facts.push(("", remedy));
     }
     if let Some(origin) = &detail.origin {
         facts.extend([

@@ -7,9 +7,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 use nixie_core::destination::http::reply::{Reply, Response};
 use nixie_core::destination::http::request::Request;
+use nixie_core::record::Act;
 use nixie_core::wire::content::Bytes;
 use nixie_engine::operator::Operator;
 use nixie_engine::ports::{Clock, Http, NoReply, SystemClock};
+use nixie_engine::runtime::retry::Retry;
+use nixie_engine::store::Store;
 use nixie_memory::MemoryStack;
 use nixie_memory::poller;
 use nixie_sample::{Partner, story};
@@ -58,12 +61,19 @@ impl Demo {
     pub async fn start(clock: Arc<dyn Clock>) -> anyhow::Result<Demo> {
         let stack = MemoryStack::new(clock);
         let operator = Operator::new(stack.ports.clone()).named(IDENTITY);
-        operator.apply_config(&story::config(BASE_URL), IDENTITY, "the demo").await?;
+        // No function runs yet, so none can be asked whether it reads the config.
+        let store = Store::new(stack.ports.clone(), Retry::for_operator(stack.ports.clock.clone()));
+        store
+            .apply_config(&story::config(BASE_URL), &Act { at: store.now(), name: IDENTITY.into(), ..Act::default() })
+            .await?;
         let partner =
             Arc::new(LocalPartner { partner: Partner::new(), started: Instant::now(), is_watched: false.into() });
         let functions = poller::start(&stack.ports, stack.secrets.clone(), partner.clone(), 4);
-        let produce = async |story::Message { id, message_type, body }| {
-            operator.produce(&[operator.new_message(message_type, Some(&id), body)?]).await
+        let produce = async |story::Message { id, message_type, group, body }| {
+            let message = operator.new_message(message_type, Some(&id), body)?;
+            operator
+                .produce(&[if let Some(group) = group { operator.in_group(message, group)? } else { message }])
+                .await
         };
         let urls = &stack.ports.urls;
         let (held_up, answered): (Vec<_>, Vec<_>) =
@@ -71,7 +81,7 @@ impl Demo {
         // One at a time, so that the list is in the same order on every run.
         for message in answered {
             produce(message).await?;
-            while [&urls.send, &urls.capture].into_iter().any(|url| !stack.queues.contents(url).is_empty()) {
+            while urls.all().into_iter().any(|url| !stack.queues.contents(url).is_empty()) {
                 tokio::time::sleep(Duration::from_millis(1)).await;
             }
         }

@@ -17,7 +17,7 @@ use crate::widgets::text::{self, Line, cell, head, span, width, wrap};
 use crate::widgets::{document, theme};
 
 const COLUMNS: usize = 70;
-const PRESETS: [(&str, &str); 7] = [
+const PRESETS: [(&str, &str); 8] = [
     ("Everything open", ""),
     ("In need of a person", "state:failed,unknown"),
     ("May have arrived", "doubtful:yes"),
@@ -25,6 +25,7 @@ const PRESETS: [(&str, &str); 7] = [
     ("Archived", "state:archived"),
     ("Resolved or returned", "state:resolved,returned"),
     ("All from the last day", "state:any since:1d"),
+    ("Held behind a failure", "state:held"),
 ];
 
 pub enum Choice {

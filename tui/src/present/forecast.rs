@@ -24,6 +24,8 @@ pub struct Forecast {
     pub different: usize,
     /// How many lose their earlier edits, and are their originals again.
     pub restored: usize,
+    /// How many held records their changes are carried to.
+    pub carried: usize,
     pub skipped: Tally,
     pub first_refusal: Option<(String, Refusal)>,
     /// Some refusal was about a record's state, and not about what was asked.
@@ -36,7 +38,7 @@ pub struct Forecast {
 }
 
 impl Forecast {
-    pub fn add(&mut self, Preview { id, outcome, from_original, has_earlier_edits, destination }: Preview) {
+    pub fn add(&mut self, Preview { id, outcome, from_original, has_earlier_edits, destination, carried_to }: Preview) {
         let revision = match outcome {
             Ok(revision) => revision,
             Err(refusal) => {
@@ -47,6 +49,7 @@ impl Forecast {
             }
         };
         self.going += 1;
+        self.carried += carried_to.len();
         self.edited += usize::from(revision.is_some());
         self.queues.extend(destination.map(|queue| queue_name(&queue).to_owned()));
         self.restored += usize::from(revision.is_some() && from_original.is_none());
@@ -76,6 +79,10 @@ impl Forecast {
         let rest = self.change_count - changes.iter().map(|(_, times)| **times).sum::<usize>();
         let lines = changes.into_iter().map(|(change, times)| format!("{change} ×{}", thousands(*times)));
         lines.chain((rest > 0).then(|| format!("and {}", count(rest, "other change")))).collect()
+    }
+
+    pub fn carrying(&self) -> Option<String> {
+        (self.carried > 0).then(|| format!("The change is carried to {}.", count(self.carried, "held message")))
     }
 
     /// `remedy` is how to go back to the original.

@@ -1,6 +1,8 @@
 //! Wording and previews that the CLI and the TUI share.
 
 mod forecast;
+mod lines;
 pub mod words;
 
 pub use self::forecast::{Forecast, SAMPLE, value_change};
+pub use self::lines::{Lines, release_words};

@@ -20,7 +20,8 @@ pub fn refusal(refusal: &Refusal) -> String {
         Refusal::Doubtful => "it may have arrived already, so it needs a decision of its own".into(),
         Refusal::ReasonRequired => "a reason is required".into(),
         Refusal::OutOfOrder { ahead } => format!("an earlier message of its FIFO group, {ahead}, has to go first"),
-        Refusal::Overtaken => "later messages of its FIFO group went back while it was archived".into(),
+        Refusal::Overtaken => "later messages of its FIFO group went while it was archived".into(),
+        Refusal::Carry(shared) => format!("{}; choose whether to change them too", Refusal::shared_words(shared)),
         Refusal::Signed => "the document is signed, and an edit breaks the signature".into(),
         Refusal::NoQueue { meant_for: Some(target) } => {
             format!("it was meant for {target}; name a queue under \"Return to\"")

@@ -1,7 +1,8 @@
 //! What can be done to records, from the list, an open record or the overview. Each leads to a dialog.
 
-use nixie_core::action::command::{Action, Resend};
-use nixie_core::record::{Refusal, State};
+use nixie_core::action::command::{Action, Place, Resend, Setting, Target};
+use nixie_core::query::quote;
+use nixie_core::record::{Refusal, Rule, State};
 
 use crate::app::keys::Command;
 use crate::app::records::RecordIndex;
@@ -11,14 +12,30 @@ use crate::dialogs::loading::{Intent, Loading};
 use crate::dialogs::menu::{Choice, Menu};
 use crate::present::words;
 
-pub const COMMANDS: [Command; 7] = {
+pub const COMMANDS: [Command; 10] = {
     use Command::*;
-    [Repair, EditWhole, Resend, Archive, Restore, Note, SettleDoubt]
+    [Repair, EditWhole, Resend, Archive, Restore, Note, SettleDoubt, Line, TakeOffer, Forget]
 };
 
 pub fn run(command: Command, selection: Selection, shared: &mut Shared) {
     let state = shared.state_of(selection.example);
     match command {
+        Command::Line => {
+            if let Some(fifo) = &shared.records.get(selection.example).fifo {
+                shared.show_records(&format!("group:{}", quote(&fifo.group)));
+            }
+        }
+        Command::TakeOffer | Command::Forget => {
+            let Some(rule) = offered(selection.example, shared).filter(|_| !selection.is_bulk).cloned() else { return };
+            if command == Command::Forget {
+                let targets = vec![Target { id: rule.record, version: 0 }].into();
+                return Confirm::open(&Selection { targets, ..selection }, Action::Forget, "", shared);
+            }
+            let set =
+                rule.swaps.into_iter().map(|it| Setting::replacing(Place::Field(it.field), &it.old, &it.new)).collect();
+            let reason = format!("As in the repair of {}", rule.record);
+            Confirm::open(&selection, Action::Resend(Resend { set, ..Resend::default() }), &reason, shared);
+        }
         Command::Restore => Confirm::open(&selection, Action::Restore, "", shared),
         Command::Note => Confirm::open(&selection, Action::Note, "", shared),
         Command::SettleDoubt if selection.doubtful == selection.targets.len() => {
@@ -32,9 +49,24 @@ pub fn run(command: Command, selection: Selection, shared: &mut Shared) {
             shared.notify(Tone::Advice, words::sentence(&words::refusal(&Refusal::WrongState(state))))
         }
         Command::Archive => Confirm::open(&selection, Action::Archive, "", shared),
+        _ if (1..selection.targets.len()).contains(&selection.held) => {
+            shared.notify(Tone::Advice, "Held records follow the first by themselves. Mark either only those, or none.")
+        }
         Command::Resend => resend(&selection, shared),
         _ => repair(&selection, command == Command::EditWhole, shared),
     }
+}
+
+fn offered(index: RecordIndex, shared: &Shared) -> Option<&Rule> {
+    shared
+        .open_record(index)?
+        .full
+        .record
+        .detail
+        .carry
+        .offered
+        .as_ref()
+        .filter(|_| shared.state_of(index) == State::Failed)
 }
 
 fn resend(selection: &Selection, shared: &mut Shared) {
@@ -72,6 +104,11 @@ pub fn applies(command: Command, index: RecordIndex, has_marks: bool, shared: &S
     let state = shared.state_of(index);
     match command {
         Command::Repair | Command::Resend | Command::Archive => state.is_at_rest() || (has_marks && state.is_open()),
+        Command::Line => {
+            let summary = shared.records.get(index);
+            summary.fifo.is_some() && (summary.source.is_some() || shared.records.lines.has_company(summary))
+        }
+        Command::TakeOffer | Command::Forget => !has_marks && offered(index, shared).is_some(),
         Command::Restore => state == State::Archived,
         Command::SettleDoubt => shared.records.get(index).doubtful && state != State::Resending,
         _ => true,

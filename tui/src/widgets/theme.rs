@@ -48,6 +48,7 @@ pub fn state(state: State) -> (&'static str, Style) {
         State::Unknown => ("?", CAUTION),
         State::Resending => ("→", ACCENT),
         State::Waiting => ("…", ACCENT),
+        State::Held => ("·", ACCENT),
         State::Resolved | State::Returned => ("✓", GOOD),
         State::Archived => ("-", FAINT),
     }

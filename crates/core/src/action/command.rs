@@ -97,6 +97,9 @@ pub enum Action {
     Note,
     #[serde(rename = "ConfirmDelivery")]
     Confirm { delivered: bool },
+    /// Ends the rule that the record's repair made.
+    #[serde(rename = "ForgetChange")]
+    Forget,
 }
 
 impl Action {
@@ -109,6 +112,7 @@ impl Action {
             Action::Restore => "restore",
             Action::Note => "note",
             Action::Confirm { .. } => "confirm",
+            Action::Forget => "forget",
         }
     }
 
@@ -148,6 +152,11 @@ pub struct Resend {
     pub out_of_order: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub break_signature: bool,
+    /// The named fields whose changes are made in the held messages behind it too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub carry: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub no_carry: bool,
     /// For a dead letter: the queue to return it to, if not its own.
     #[serde(default, skip_serializing_if = "is_default")]
     pub to: Option<String>,

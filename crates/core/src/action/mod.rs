@@ -2,6 +2,7 @@
 //!
 //! [`admit`] comes first, and says which [`Facts`] are worth reading. [`decide`] then has the last word.
 
+pub mod carry;
 pub mod command;
 mod difference;
 mod edit;
@@ -17,7 +18,7 @@ use crate::action::command::{Action, MAX_REASON_BYTES, Resend};
 use crate::config::Config;
 use crate::delivery::attempt::no_route;
 use crate::delivery::ledger::Progress;
-use crate::record::{Act, Editing, Event, HistoryEntry, Record, Refusal, Resending, Revision, transition};
+use crate::record::{Act, Editing, Event, HistoryEntry, Record, Refusal, Resending, Revision, State, transition};
 use crate::time::Time;
 use crate::wire::content::Stored;
 
@@ -32,7 +33,7 @@ pub struct Asked<'a> {
 /// A record that is still `resending` after this gets another ticket. The ledger makes a spare one harmless.
 pub const TICKET_PATIENCE: std::time::Duration = crate::time::MINUTE.saturating_mul(10);
 
-/// Where a dead letter stands among the others of its FIFO group.
+/// Where a record stands among the others of its FIFO group.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Standing {
     #[default]
@@ -51,6 +52,8 @@ pub struct Facts<'a> {
     /// Why the queue that [`admit`] named cannot be sent to.
     pub queue_problem: Option<String>,
     pub standing: Standing,
+    /// There, with the texts, if [`may_carry`].
+    pub behind: Option<&'a carry::Behind>,
 }
 
 #[derive(Debug)]
@@ -59,6 +62,15 @@ pub struct Decision {
     pub entry: HistoryEntry,
     /// The edited body, which is not stored yet.
     pub body: Option<String>,
+    /// What happens to the held records behind it, which must be written first.
+    pub followers: Vec<Decision>,
+}
+
+/// Whether the action lets a changed message of an ordered line go. An edit of a held one does, since that goes by itself.
+pub fn may_carry(record: &Record, action: &Action) -> bool {
+    let lets_it_go = action.resend().is_some() || (action.edit().is_some() && record.summary.state == State::Held);
+    let may_differ = action.edit().is_some() || record.may_be_edited() || record.detail.carry.command.is_some();
+    record.summary.ordered().is_some() && lets_it_go && (may_differ || record.detail.carry.rule.is_some())
 }
 
 /// Refuses what the record alone rules out, so that nobody corrects an edit only to hear that it was moot. For the
@@ -66,7 +78,7 @@ pub struct Decision {
 pub fn admit(record: &Record, config: &Config, asked: Asked) -> Result<Option<String>, Refusal> {
     let summary = &record.summary;
     // A note is true whatever has happened to the record since.
-    if !summary.is_unchanged_since(asked.seen) && *asked.action != Action::Note {
+    if !summary.is_unchanged_since(asked.seen) && !matches!(asked.action, Action::Note | Action::Forget) {
         return Err(Refusal::Changed { state: summary.state, version: summary.version });
     }
     let (Action::Resend(options) | Action::Edit(options)) = asked.action else { return Ok(None) };
@@ -104,12 +116,16 @@ pub fn decide(record: &Record, config: &Config, asked: Asked, facts: Facts) -> R
             body = Some(repaired.body);
         }
     }
+    let has_carried = !record.detail.carry.carried.is_empty();
     let event = match asked.action {
         Action::Archive => Event::Archive(act),
         Action::Restore => Event::Restore(act),
         Action::Note => Event::Note(act),
+        Action::Forget => Event::Forget(act),
         Action::Confirm { delivered } => Event::Confirm { act, delivered: *delivered },
-        Action::Edit(_) if revision.is_none() => return Err(Refusal::Invalid("the edit changes nothing".into())),
+        Action::Edit(edit) if revision.is_none() && !(edit.from_original && has_carried) => {
+            return Err(Refusal::Invalid("the edit changes nothing".into()));
+        }
         Action::Edit(edit) => Event::Edit(act, Box::new(Editing { revision, may_duplicate: edit.may_duplicate })),
         Action::Resend(resend) => {
             check_standing(resend, &facts.standing)?;
@@ -130,7 +146,18 @@ pub fn decide(record: &Record, config: &Config, asked: Asked, facts: Facts) -> R
     if asked.act.reason.len() > MAX_REASON_BYTES {
         return Err(Refusal::Invalid(format!("a reason or note is at most {MAX_REASON_BYTES} bytes; shorten it")));
     }
-    Ok(Decision { next: with_source_named(&next, config).unwrap_or(next), entry, body })
+    let mut decision =
+        Decision { next: with_source_named(&next, config).unwrap_or(next), entry, body, followers: Vec::new() };
+    if asked.action.edit().is_some_and(|edit| edit.from_original) {
+        decision.next.detail.carry.carried.clear();
+    }
+    if let (Action::Resend(options) | Action::Edit(options), Some(texts), Some(behind)) =
+        (asked.action, facts.texts, facts.behind)
+    {
+        let sent = decision.body.clone().unwrap_or_else(|| texts.body.into());
+        carry::decide(&mut decision, options, asked.act, [texts.original, &sent], behind, config)?;
+    }
+    Ok(decision)
 }
 
 pub fn check_standing(resend: &Resend, standing: &Standing) -> Result<(), Refusal> {

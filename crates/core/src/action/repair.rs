@@ -108,7 +108,7 @@ fn checked(before: Option<&Document>, body: String, fields: &[Field]) -> Result<
     Ok(Repaired { body, changes, fields })
 }
 
-fn named<'a>(name: &str, fields: &'a [Field]) -> Result<&'a Field, String> {
+pub(super) fn named<'a>(name: &str, fields: &'a [Field]) -> Result<&'a Field, String> {
     let is_it = |field: &&Field| field.name.eq_ignore_ascii_case(name) || field.label().eq_ignore_ascii_case(name);
     fields.iter().find(is_it).ok_or_else(|| {
         let names: Vec<_> = fields.iter().map(|field| field.name.as_str()).collect();

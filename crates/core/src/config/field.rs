@@ -48,6 +48,9 @@ pub struct Field {
     pub max: Option<i64>,
     #[serde(default)]
     pub read_only: bool,
+    /// It names the data that a message is about, so a group remembers a change to it.
+    #[serde(default)]
+    pub key: bool,
 }
 
 /// What a route or a source allows an operator to do.

@@ -28,6 +28,9 @@ pub struct Route {
     pub types: Vec<String>,
     #[serde(default)]
     pub idempotent: bool,
+    /// A message that came with no group is kept as a failure.
+    #[serde(default)]
+    pub ordered: bool,
     #[serde(default, deserialize_with = "values::optional_duration")]
     pub(super) key_lifetime: Option<Duration>,
     /// Credentials may go over plain HTTP to other machines.

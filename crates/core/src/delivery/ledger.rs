@@ -198,6 +198,8 @@ pub enum Verdict {
     Unknown,
     /// Parked in the table, for the sweep to release.
     Waiting,
+    /// Not tried: it has joined its line.
+    Held,
 }
 
 /// How an attempt ended.

@@ -11,6 +11,7 @@ use crate::time::Time;
 use crate::wire::content::{Content, Stored};
 use crate::wire::format::{self, FormatError, is_default};
 use crate::wire::message::{Message, Received};
+use crate::wire::place::FifoPlace;
 
 /// How one generation of a message ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,6 +47,9 @@ pub struct Arrival {
     pub body: Content,
     /// The attributes as JSON: they can be as large as a body.
     pub attributes: Content,
+    /// There if it came by the ordered queue.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fifo: Option<FifoPlace>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -40,6 +40,8 @@ enum Test {
     Source(Choices),
     Cause(Vec<String>),
     Field(String, Choices),
+    /// A FIFO group, exactly. A config can have a field of this name too.
+    Group(Vec<String>, Choices),
     /// `None` stands for a failure with no reply.
     Status(Vec<Option<RangeInclusive<u16>>>),
     State(Vec<State>),
@@ -53,7 +55,8 @@ impl Query {
         self.terms.is_empty()
     }
 
-    /// Whether every term but the `body:` ones holds. With no word about state or id, only open records match.
+    /// Whether every term but the `body:` ones holds. With no word about state or id, only open records match, and
+    /// held ones only if a group is named.
     pub fn matches(&self, summary: &Summary) -> bool {
         self.wants_state(summary.state)
             && self.terms.iter().all(|term| term.test.holds(summary).is_none_or(|holds| holds != term.negated))
@@ -72,12 +75,13 @@ impl Query {
 
     /// Whether a record in this state can match.
     pub fn wants_state(&self, state: State) -> bool {
-        let mut named = state.is_open();
+        let mut named = state.is_open() && state != State::Held;
         for term in &self.terms {
             match &term.test {
                 Test::State(states) if states.contains(&state) == term.negated => return false,
                 // `-state:waiting` narrows the open records. It must not bring in the closed ones.
                 Test::State(_) | Test::Id(_) => named |= !term.negated,
+                Test::Group(..) => named |= !term.negated && state.is_open(),
                 _ => {}
             }
         }
@@ -141,6 +145,10 @@ impl Test {
             Test::Source(names) => names.has(summary.source.as_deref().unwrap_or_default()),
             Test::Cause(causes) => causes.iter().any(|cause| **cause == *summary.cause),
             Test::Field(name, wanted) => summary.fields.values(name).any(|value| wanted.has(value)),
+            Test::Group(groups, wanted) => {
+                summary.fifo.as_ref().is_some_and(|fifo| groups.contains(&fifo.group))
+                    || summary.fields.values("group").any(|value| wanted.has(value))
+            }
             Test::Status(ranges) => ranges.iter().any(|range| match (range, summary.status) {
                 (Some(range), Some(status)) => range.contains(&status),
                 (range, status) => range.is_none() && status.is_none(),

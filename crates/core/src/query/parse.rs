@@ -133,6 +133,7 @@ fn test(key: Option<Value>, values: &[Value], fields: &[&str], now: Time) -> Res
         "id" => Test::Id(texts().into_iter().collect()),
         "route" => Test::Route(Choices::new(texts())),
         "source" => Test::Source(Choices::new(texts())),
+        "group" => Test::Group(texts(), Choices::new(texts())),
         "cause" => Test::Cause(texts()),
         "status" => Test::Status(values.iter().map(|value| value.read(status)).collect::<Result<_, _>>()?),
         "state" => Test::State(values.iter().map(|value| value.read(states)).collect::<Result<Vec<_>, _>>()?.concat()),
@@ -143,7 +144,7 @@ fn test(key: Option<Value>, values: &[Value], fields: &[&str], now: Time) -> Res
             Test::Field(name.into(), Choices::new(texts()))
         }
         name => {
-            let hint = suggestion(name, &[&QUERY_KEYS[..], fields].concat());
+            let hint = suggestion(name, &[&QUERY_KEYS[..], &["group"], fields].concat());
             return key.read(|_| Err(format!("unknown key `{name}` (put text with a colon in quotes); {hint}")));
         }
     })

@@ -15,6 +15,12 @@ pub enum HistoryKind {
     Failed,
     Unknown,
     Waiting,
+    Held,
+    /// The repair of an earlier message of its line was made here too.
+    Carried,
+    Uncarried,
+    /// A person ended the rule that its repair had made.
+    Forgot,
     Delivered,
     /// The service accepted a call that had already been given up as unknown.
     LateSuccess,
@@ -38,6 +44,10 @@ impl HistoryKind {
             HistoryKind::Failed => "failed",
             HistoryKind::Unknown => "outcome unknown",
             HistoryKind::Waiting => "waiting for the route",
+            HistoryKind::Held => "held",
+            HistoryKind::Carried => "change carried",
+            HistoryKind::Uncarried => "carried change undone",
+            HistoryKind::Forgot => "rule ended",
             HistoryKind::Delivered => "delivered",
             HistoryKind::LateSuccess => "accepted late",
             HistoryKind::Resent => "resent",

@@ -1,5 +1,6 @@
 //! A failed message on the record, and its life from capture to resolution.
 
+mod carry;
 pub mod cause;
 mod fields;
 mod history;
@@ -10,11 +11,11 @@ mod refusal;
 mod tests;
 mod transition;
 
-use std::cmp::Ordering;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::carry::{Carried, Carry, Rule, Swap};
 pub use self::fields::Fields;
 pub use self::history::{FieldChange, HistoryEntry, HistoryKind, Revision};
 pub use self::id::Id;
@@ -29,6 +30,7 @@ use crate::time::Time;
 pub use crate::wire::Act;
 use crate::wire::content::Stored;
 use crate::wire::format::is_default;
+pub use crate::wire::place::FifoPlace;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -38,17 +40,20 @@ pub enum State {
     Unknown,
     Resending,
     Waiting,
+    /// Behind an earlier message of its group, and not tried yet.
+    Held,
     Resolved,
     Archived,
     Returned,
 }
 
 impl State {
-    pub const ALL: [State; 7] = [
+    pub const ALL: [State; 8] = [
         State::Failed,
         State::Unknown,
         State::Resending,
         State::Waiting,
+        State::Held,
         State::Resolved,
         State::Archived,
         State::Returned,
@@ -60,6 +65,7 @@ impl State {
             State::Unknown => "unknown",
             State::Resending => "resending",
             State::Waiting => "waiting",
+            State::Held => "held",
             State::Resolved => "resolved",
             State::Archived => "archived",
             State::Returned => "returned",
@@ -124,25 +130,6 @@ pub struct Summary {
     pub noted: u16,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct FifoPlace {
-    pub group: String,
-    pub sequence: String,
-}
-
-impl Ord for FifoPlace {
-    /// Sequence numbers are decimal text, so a longer one is later.
-    fn cmp(&self, other: &FifoPlace) -> Ordering {
-        (self.sequence.len(), &self.sequence, &self.group).cmp(&(other.sequence.len(), &other.sequence, &other.group))
-    }
-}
-
-impl PartialOrd for FifoPlace {
-    fn partial_cmp(&self, other: &FifoPlace) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
 impl Summary {
     /// Its route, or else its dead-letter queue.
     pub fn place(&self) -> &str {
@@ -159,9 +146,15 @@ impl Summary {
         self.not_returned.as_deref().unwrap_or(&self.reason)
     }
 
-    /// The name of its line: the dead letters of one group of one FIFO queue.
+    /// Its place, if it came by nixie's own ordered queue. Only such lines move by themselves.
+    pub fn ordered(&self) -> Option<&FifoPlace> {
+        self.fifo.as_deref().filter(|_| self.source.is_none())
+    }
+
+    /// The name of its line: the records of one group of one FIFO queue.
     pub fn line(&self) -> Option<String> {
-        Some(digest(&[self.queue.as_deref()?, &self.fifo.as_ref()?.group]))
+        let is_known = self.source.is_none() || self.queue.is_some();
+        Some(self.fifo.as_ref().filter(|_| is_known)?.line(self.queue.as_deref()))
     }
 
     /// Oldest failure first, and the messages of a FIFO queue in that queue's own order.
@@ -213,6 +206,8 @@ pub struct Detail {
     /// It has been in the archive, so later messages of its line may have gone meanwhile.
     #[serde(default, skip_serializing_if = "is_default")]
     pub restored: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub carry: Carry,
 }
 
 impl Detail {
@@ -235,6 +230,7 @@ impl Detail {
             origin: None,
             destination: None,
             restored: false,
+            carry: Carry::default(),
         }
     }
 }
@@ -267,6 +263,11 @@ impl Record {
     pub fn may_be_edited(&self) -> bool {
         let payload = self.detail.origin.as_ref().and_then(|origin| origin.payload.as_ref());
         self.detail.body != *payload.unwrap_or(&self.detail.original)
+    }
+
+    /// The rule that its repair has laid on its group, once that is delivered.
+    pub fn rule(&self) -> Option<&Rule> {
+        self.detail.carry.rule.as_ref().filter(|_| self.summary.state == State::Resolved)
     }
 
     /// The route that its latest resend takes, if it is a dead letter.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::State;
+use crate::text::count;
 
 /// Its words are the command line's. The TUI has its own for those that name an option.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -21,13 +22,14 @@ pub enum Refusal {
     #[error("a reason is required; give one with --reason")]
     ReasonRequired,
     #[error(
-        "an earlier message of its FIFO group, {ahead}, is still open; return or archive that first, or add --out-of-order"
+        "an earlier message of its FIFO group, {ahead}, is still open; send or archive that first, or add --out-of-order"
     )]
     OutOfOrder { ahead: String },
-    #[error(
-        "later messages of its FIFO group went back while it was archived; add --out-of-order to send it after them"
-    )]
+    #[error("later messages of its FIFO group went while it was archived; add --out-of-order to send it after them")]
     Overtaken,
+    /// Each field that it changes, with how many held messages have the original value.
+    #[error("{}; add --carry {} to change them too, or --no-carry", Refusal::shared_words(.0), .0.first().map_or("", |it| &it.0))]
+    Carry(Vec<(String, usize)>),
     #[error("the document is signed, and an edit breaks the signature; have it signed again, or add --break-signature")]
     Signed,
     #[error("{}; name a queue with --to, or with `return_to` for this source in the config", no_queue(.meant_for))]
@@ -50,6 +52,11 @@ impl Refusal {
         Refusal::Edit(Some(why.into()))
     }
 
+    pub fn shared_words(shared: &[(String, usize)]) -> String {
+        let each = shared.iter().map(|(field, held)| format!("{field} is also in {}", count(*held, "held message")));
+        format!("the old {}", each.collect::<Vec<_>>().join(", and the old "))
+    }
+
     pub fn without_quotes(self) -> Refusal {
         if matches!(self, Refusal::Edit(_)) { Refusal::Edit(None) } else { self }
     }
@@ -57,7 +64,10 @@ impl Refusal {
     /// Whether it is about where this record stands, so that others could well go ahead.
     pub fn is_about_state(&self) -> bool {
         use Refusal::*;
-        matches!(self, NotFound | Changed { .. } | WrongState(_) | Doubtful | OutOfOrder { .. } | Overtaken | Known)
+        matches!(
+            self,
+            NotFound | Changed { .. } | WrongState(_) | Doubtful | OutOfOrder { .. } | Overtaken | Carry(_) | Known
+        )
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Act, Detail, Fields, HistoryEntry, HistoryKind, Record, Refusal, Revision, State};
+use super::{Act, Carried, Detail, Fields, HistoryEntry, HistoryKind, Record, Refusal, Revision, Rule, State};
 use crate::delivery::ledger::{Calls, Progress, Verdict};
 use crate::delivery::mark::Mark;
 use crate::destination::MAX_REASON_BYTES;
@@ -12,6 +12,8 @@ use crate::time::Time;
 use crate::wire::message::queue_name;
 
 const MAX_ACTORS_BYTES: usize = 1024;
+/// Whoever joins or leaves a line moves it on. In case they die first, the sweep looks after this long.
+const LINE_PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug)]
 pub enum Event<'a> {
@@ -35,6 +37,22 @@ pub enum Event<'a> {
         due: Time,
     },
     GiveUp,
+    /// A held record is first in line, and goes.
+    TakeTurn {
+        due: Time,
+    },
+    /// It is first in line, and needs a person.
+    Stop {
+        reason: String,
+        offered: Option<Rule>,
+    },
+    /// A held record's carried edits are now these. Without an act, some have only been undone.
+    Carry {
+        act: Option<Act>,
+        carried: Vec<Carried>,
+        revision: Option<Box<(Revision, Fields)>>,
+    },
+    Forget(Act),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -73,7 +91,8 @@ pub fn transition(record: &Record, event: Event, now: Time) -> Result<(Record, H
     entry.kind = apply(&mut next, &mut entry, event)?;
     next.summary.noted = if entry.kind == HistoryKind::Note { record.summary.noted.saturating_add(1) } else { 0 };
     if !matches!(next.summary.state, State::Resending | State::Waiting) {
-        next.detail.due = None;
+        let may_move_line = next.summary.state == State::Held || !next.summary.state.is_open();
+        next.detail.due = (may_move_line && next.summary.ordered().is_some()).then(|| now + LINE_PATIENCE);
     }
     if let Some(act) = &entry.act {
         note_actor(&mut next, act);
@@ -136,6 +155,35 @@ fn apply(record: &mut Record, entry: &mut HistoryEntry, event: Event) -> Result<
             record.detail.due = Some(due);
             Ok(HistoryKind::Released)
         }
+        Event::TakeTurn { due } => {
+            require(state == State::Held)?;
+            let Record { summary, detail } = record;
+            (summary.state, detail.generation) = (State::Resending, detail.generation + 1);
+            // The time that it was held does not count towards `give_up_after`.
+            (detail.sent_at, detail.due) = (entry.at, Some(due));
+            detail.carry.carried.clear();
+            Ok(HistoryKind::Released)
+        }
+        Event::Stop { reason, offered } => {
+            require(state == State::Held)?;
+            fail(record, State::Failed, &reason, None, entry.at);
+            (entry.detail, record.detail.carry.offered) = (reason, offered);
+            Ok(HistoryKind::Failed)
+        }
+        Event::Carry { act, carried, revision } => {
+            require(state == State::Held)?;
+            edit(record, entry, Editing { revision: revision.map(|it| *it), may_duplicate: false })?;
+            let newest = carried.last().filter(|it| act.as_ref().is_some_and(|act| act.command == it.command));
+            entry.detail = newest.map(|it| format!("From {}", it.from)).unwrap_or_default();
+            let kind = if newest.is_some() { HistoryKind::Carried } else { HistoryKind::Uncarried };
+            (entry.act, record.detail.carry.carried) = (act, carried);
+            Ok(kind)
+        }
+        Event::Forget(act) => {
+            record.rule().ok_or_else(|| Refusal::Invalid("its group remembers no change of this record".into()))?;
+            (entry.act, record.detail.carry.rule) = (Some(act), None);
+            Ok(HistoryKind::Forgot)
+        }
         Event::GiveUp => {
             require(state == State::Waiting)?;
             entry.detail = format!("Gave up retrying: {}", record.summary.latest_failure());
@@ -164,7 +212,7 @@ fn marked(
 
     let Record { summary, detail } = record;
     let is_return = detail.origin.is_some();
-    summary.attempts += 1;
+    summary.attempts += u32::from(ending.verdict != Verdict::Held);
     summary.route = mark.route.as_deref().filter(|_| !is_return).map(Into::into);
     // A late success can have added steps while this attempt was under way.
     let earlier = std::mem::replace(&mut detail.progress, mark.progress.clone());
@@ -197,6 +245,7 @@ fn marked(
         Verdict::Failed => (State::Failed, HistoryKind::Failed),
         Verdict::Unknown => (State::Unknown, HistoryKind::Unknown),
         Verdict::Waiting => (State::Waiting, HistoryKind::Waiting),
+        Verdict::Held => (State::Held, HistoryKind::Held),
     };
     detail.due = Some(mark.not_before).filter(|due| *due > ending.at);
     fail(record, state, &entry.detail, ending.status, ending.at);
@@ -251,6 +300,8 @@ fn resend(record: &mut Record, entry: &mut HistoryEntry, resending: Resending) -
     (summary.state, summary.not_returned) = (State::Resending, None);
     (detail.progress, detail.destination) = (resending.progress, resending.destination);
     (detail.sent_at, detail.due) = (entry.at, Some(resending.due));
+    // The person has seen what goes.
+    (detail.carry.carried, detail.carry.offered) = Default::default();
     Ok(HistoryKind::Resent)
 }
 

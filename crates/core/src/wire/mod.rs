@@ -6,3 +6,4 @@ pub mod format;
 pub mod message;
 
 pub use self::act::Act;
+pub mod place;

@@ -44,7 +44,15 @@ pub(crate) async fn apply_mark(
             ..Detail::new(&mark.fingerprint, original, arrival.attributes.reference(), arrival.sent_at)
         };
         let message_type = nixie_core::text::one_line(&mark.message_type, MAX_TYPE_BYTES).as_str().into();
-        Record::unwritten(Summary { message_type, fields: fields.clone(), ..Summary::default() }, detail)
+        Record::unwritten(
+            Summary {
+                message_type,
+                fifo: arrival.fifo.clone().map(Box::new),
+                fields: fields.clone(),
+                ..Summary::default()
+            },
+            detail,
+        )
     });
     let arrived = mark.arrival.iter().flat_map(|arrival| [&arrival.body, &arrival.attributes]);
     let contents: Vec<_> = arrived.chain(&mark.snapshot).collect();

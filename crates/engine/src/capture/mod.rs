@@ -63,7 +63,7 @@ pub(crate) async fn pack_arrival(store: &Store, folder: &str, received: &Receive
     let Message { body, attributes, .. } = &received.message;
     let attributes = serde_json::to_string(attributes).map_err(|error| Fault::invalid(error.to_string()))?;
     let (body, attributes) = futures::try_join!(store.pack(folder, body), store.pack(folder, &attributes))?;
-    Ok(Arrival { sent_at: received.sent_at, body, attributes })
+    Ok(Arrival { sent_at: received.sent_at, body, attributes, fifo: store.ordered_place(received) })
 }
 
 pub(crate) async fn read_attributes(store: &Store, record: &Record) -> Result<Attributes> {

@@ -2,17 +2,22 @@
 
 use std::sync::Arc;
 
-use nixie_core::action::{Asked, Decision, decide};
+use futures::future::try_join_all;
+use nixie_core::action::{Asked, decide};
 use nixie_core::config::Config;
 use nixie_core::record::{Record, Refusal};
 
 use crate::facts::Reader;
 use crate::fault::Result;
+use crate::lines;
 use crate::ports::Put;
 use crate::runtime::metrics::Metric;
 use crate::runtime::stage::Invocation;
 use crate::send::{Outgoing, Sender};
 use crate::store::Stamped;
+
+/// Within a transaction's 100 items and 4 MB.
+const CARRIED_AT_ONCE: usize = 25;
 
 pub struct Actor<'a> {
     pub invocation: &'a Invocation,
@@ -34,17 +39,37 @@ impl Actor<'_> {
         mut others: Vec<Put>,
     ) -> Result<Result<bool, Refusal>> {
         let store = &self.invocation.store;
-        let read = self.reader().read(&record.value, asked).await?;
-        let Decision { next, entry, body } =
-            match read.and_then(|read| decide(&record.value, &self.config, asked, read.facts(store.now()))) {
-                Ok(decision) => decision,
-                Err(refusal) => return Ok(Err(refusal)),
-            };
-        if let Some(body) = &body {
-            others.extend(store.content_puts(next.id(), [&store.pack(&next.folder(), body).await?]));
+        let decided =
+            self.reader().read(&record.value, asked).await?.and_then(|read| {
+                Ok((decide(&record.value, &self.config, asked, read.facts(store.now()))?, read.stamps))
+            });
+        let (decision, stamps) = match decided {
+            Ok(decided) => decided,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        // Each lot writes the record again too, so that two people's carried edits can never mix.
+        for lot in decision.followers.chunks(CARRIED_AT_ONCE) {
+            let puts =
+                try_join_all(lot.iter().map(|it| store.decision_puts(&stamps[it.next.id()], it)).collect::<Vec<_>>())
+                    .await?;
+            if !store.rewrite(record, record.value.clone(), puts.concat()).await? {
+                return Ok(Ok(false));
+            }
         }
-        let applied = store.advance(record, (next, entry), others).await?;
-        self.invocation.metrics.add(Metric::Resent, (applied && asked.action.resend().is_some()).into());
+        let (place, is_resend) = (record.value.summary.ordered().cloned(), asked.action.resend().is_some());
+        if let Some(place) = place.as_ref().filter(|_| is_resend)
+            && !lines::pass_archived(store, place).await?
+        {
+            return Ok(Ok(false));
+        }
+        others.extend(store.body_puts(&decision).await?);
+        let applied = store.advance(record, (decision.next, decision.entry), others).await?;
+        self.invocation.metrics.add(Metric::Resent, (applied && is_resend).into());
+        if let Some(place) = place.filter(|_| applied && !record.value.summary.state.is_open())
+            && let Err(fault) = lines::move_on(self.invocation, &self.config, &place).await
+        {
+            tracing::warn!(id = record.value.id(), error = fault.message, "the sweep will move its line on");
+        }
         Ok(Ok(applied))
     }
 

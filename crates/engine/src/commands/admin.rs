@@ -16,6 +16,7 @@ use crate::runtime::quarantine::{self, Quarantined};
 use crate::runtime::retry::Halt;
 use crate::runtime::stage::StageName;
 use crate::send;
+use crate::store::decode;
 use crate::sweep::Sweep;
 
 impl Handler<'_> {
@@ -97,6 +98,9 @@ impl Handler<'_> {
             return self.refuse(Refusal::Invalid("it is not in quarantine".into())).await;
         };
         self.store.put_blob(&kept_at, &text).await?;
+        if let Ok(kept) = decode::<Quarantined>(key, &text) {
+            self.let_line_go(&kept).await?;
+        }
         self.store.delete_blob(key).await?;
         self.store
             .put("the log", &self.store.logged(format!("discarded {key}, which is kept as {kept_at}"), act))
@@ -108,7 +112,9 @@ impl Handler<'_> {
         let act = &self.act;
         let restored = async {
             let kept = quarantine::read(self.store, key).await?;
-            self.bring_back(&kept.ok_or_else(|| Fault::invalid("it is not in quarantine"))?).await
+            let kept = kept.ok_or_else(|| Fault::invalid("it is not in quarantine"))?;
+            self.bring_back(&kept).await?;
+            Ok(self.let_line_go(&kept).await?)
         };
         match restored.await {
             Err(Halt::Fault(fault)) if fault.kind == FaultKind::Invalid => {
@@ -122,6 +128,12 @@ impl Handler<'_> {
             return Err(raced());
         }
         Ok(self.store.delete_blob(key).await?)
+    }
+
+    async fn let_line_go(&self, kept: &Quarantined) -> Result<()> {
+        let Some(place) = self.store.ordered_place(&kept.received) else { return Ok(()) };
+        self.store.hold_line(&place, None).await?;
+        crate::lines::move_on(self.actor.invocation, &self.actor.config, &place).await
     }
 
     async fn bring_back(&self, kept: &Quarantined) -> Result<(), Halt> {

@@ -80,7 +80,9 @@ impl Stage for ResendStage {
         if let Some(Ok(_)) = Ticket::read(&received.message) {
             let (outgoing, config) = futures::try_join!(Outgoing::of(store, received), self.config.get(store))?;
             return match outgoing {
-                Some(outgoing) if outgoing.is_return() => sender.deliver(invocation, &config, &outgoing).await,
+                Some(outgoing) if outgoing.is_return() => {
+                    sender.deliver(invocation, &config, &outgoing).await.map(drop)
+                }
                 Some(_) => Err(Fault::invalid("the ticket names no dead letter that was resent").into()),
                 None => Ok(()),
             };

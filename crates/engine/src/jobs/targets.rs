@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use futures::{StreamExt, stream};
 use nixie_core::action::Asked;
+use nixie_core::action::command::Action;
 use nixie_core::job::{InFlight, Job, JobState, Settled};
 use nixie_core::record::{Act, HistoryEntry, Record, Refusal, State, Summary};
 use nixie_core::text::digest;
@@ -38,7 +39,8 @@ impl Driver<'_> {
             let record = records.remove(&flight.target.id);
             let summary = record.as_ref().and_then(|record| record.as_ref().ok()).map(|record| &record.value.summary);
             job.summary.returns |= summary.is_some_and(|summary| summary.source.is_some());
-            let group = summary.and_then(group_of).filter(|_| job.work.action.resend().is_some());
+            let group =
+                summary.and_then(group_of).filter(|_| matches!(job.work.action, Action::Resend(_) | Action::Archive));
             chains
                 .entry(group.clone().ok_or(at))
                 .or_insert(Chain { group, flights: Vec::new() })
@@ -82,7 +84,7 @@ impl Driver<'_> {
             // Its line holds those behind it in any case, unless the job may pass others or it has no line yet.
             let may_pass = job.work.action.resend().is_some_and(|resend| resend.out_of_order);
             let must_hold = matches!(&record, Some(Ok(Stamped { value: Record { summary, .. }, .. }))
-                if summary.state.is_open() && (may_pass || summary.queue.is_none()));
+                if summary.state.is_open() && (may_pass || (summary.line().is_none() && job.work.action.resend().is_some())));
             let moved = match record {
                 None => Ok(skipped(Refusal::NotFound)),
                 Some(Err(unreadable)) => Ok(skipped(Refusal::Invalid(unreadable.message))),
@@ -115,7 +117,7 @@ impl Driver<'_> {
         let (made, just_written) = match self.version_made(job, flight, &record.value).await? {
             Some(version) => (version, false),
             None if job.summary.state == JobState::Cancelled => return Ok(skipped_because("the job was cancelled")),
-            None if group_held => return Ok(skipped_because("an earlier message of its FIFO group was not returned")),
+            None if group_held => return Ok(skipped_because("an earlier message of its FIFO group did not go")),
             None => {
                 let act = Act { at: self.store.now(), ..job.summary.act.clone() };
                 match self
@@ -195,7 +197,7 @@ struct ChainRun {
 
 /// Short, since a job can hold thousands.
 fn group_of(summary: &Summary) -> Option<String> {
-    Some(digest(&[summary.place(), &summary.fifo.as_ref()?.group])[..16].to_owned())
+    Some(digest(&[summary.source.as_deref().unwrap_or_default(), &summary.fifo.as_ref()?.group])[..16].to_owned())
 }
 
 fn skipped(refusal: Refusal) -> Moved {

@@ -163,8 +163,10 @@ impl Operator {
     /// How many messages are waiting to be sent, or being sent.
     pub async fn queued(&self) -> Result<usize> {
         let urls = &self.ports().urls;
-        let queues =
-            try_join_all(BTreeSet::from([&urls.send, &urls.retry]).into_iter().map(|url| self.own_queue(url))).await?;
+        let queues = try_join_all(
+            BTreeSet::from([&urls.send, &urls.ordered, &urls.retry]).into_iter().map(|url| self.own_queue(url)),
+        )
+        .await?;
         Ok(queues.iter().map(|queue| queue.visible + queue.hidden).sum())
     }
 
@@ -214,9 +216,31 @@ impl Operator {
         Ok(message)
     }
 
+    /// The same, for the ordered queue. Sending it twice within five minutes queues it once.
+    pub fn in_group(&self, message: Message, group: &str) -> Result<Message> {
+        if !self.ports().urls.ordered.ends_with(".fifo") {
+            return Err(invalid("the stack has no ordered queue; deploy this version first"));
+        }
+        if !(1..=128).contains(&group.len()) || !group.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(invalid("a group is 1 to 128 ASCII letters, digits and punctuation marks, with no spaces"));
+        }
+        let [id, kind] = [ID_ATTRIBUTE, TYPE_ATTRIBUTE].map(|name| message.attribute(name).unwrap_or_default());
+        let deduplication_id = Some(nixie_core::text::digest(&[id, kind, &message.body]));
+        Ok(Message { group: Some(group.into()), deduplication_id, ..message })
+    }
+
     pub async fn produce(&self, messages: &[Message]) -> Result<()> {
-        for lot in messages.chunks(200) {
-            self.writer()?.enqueue_all(&self.ports().urls.send, lot).await?;
+        let (store, urls) = (self.writer()?, &self.ports().urls);
+        for run in messages.chunk_by(|one, next| one.group.is_none() && next.group.is_none()) {
+            match run {
+                // One at a time: a batch can fail in part, and that part would then come after the rest.
+                [message] if message.group.is_some() => _ = store.enqueue(&urls.ordered, message.clone()).await?,
+                _ => {
+                    for lot in run.chunks(200) {
+                        store.enqueue_all(&urls.send, lot).await?;
+                    }
+                }
+            }
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Everything about one record.
 
 use nixie_core::destination::http::reply::Reply;
-use nixie_core::record::{HistoryEntry, Record, Refusal};
+use nixie_core::record::{FifoPlace, HistoryEntry, Record, Refusal, Summary};
 use nixie_core::wire::content::Stored;
 use nixie_core::wire::message::Attributes;
 
@@ -36,6 +36,11 @@ impl FullRecord {
 impl Operator {
     pub async fn record(&self, id: &str) -> Result<Record> {
         Ok(self.store.record(id).await?.ok_or(Refusal::NotFound)?.value)
+    }
+
+    /// The open records behind a place in an ordered line.
+    pub async fn behind(&self, place: &FifoPlace) -> Result<Vec<Summary>> {
+        self.summaries(&self.store.behind(place).await?).await
     }
 
     pub async fn full_record(&self, id: &str) -> Result<FullRecord> {

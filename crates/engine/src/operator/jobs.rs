@@ -32,6 +32,9 @@ impl Operator {
         let store = self.writer()?;
         pace.check().map_err(invalid)?;
         self.require_known(&action).await?;
+        // From the back, or archiving the first of a line would release those that were to be archived next.
+        let backwards = (action == Action::Archive).then(|| targets.iter().rev().cloned().collect::<Vec<_>>());
+        let targets = backwards.as_deref().unwrap_or(targets);
         // By number, so that only the pages that are on their way exist as text.
         let stage = async |page: usize| {
             let page = targets.chunks(PAGE_TARGETS).nth(page);

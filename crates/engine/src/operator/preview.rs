@@ -10,7 +10,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use nixie_core::action::command::{Action, Request, Target};
 use nixie_core::action::{self, Asked, Difference, Standing};
 use nixie_core::config::Config;
-use nixie_core::record::{Act, Record, Refusal, Revision};
+use nixie_core::record::{Act, HistoryKind, Record, Refusal, Revision};
 
 use super::{Error, Operator, Result};
 use crate::facts::Reader;
@@ -31,6 +31,8 @@ pub struct Preview {
     pub has_earlier_edits: bool,
     /// The queue that a dead letter would go to.
     pub destination: Option<String>,
+    /// The held records that the change would be carried to.
+    pub carried_to: Vec<String>,
 }
 
 impl Preview {
@@ -41,6 +43,7 @@ impl Preview {
             from_original: None,
             has_earlier_edits: false,
             destination: None,
+            carried_to: Vec::new(),
         }
     }
 }
@@ -66,7 +69,7 @@ impl Operator {
     ) -> BoxStream<'static, Result<Preview>> {
         let (resend, act) =
             (action.resend().cloned().unwrap_or_default(), Act { reason: reason.into(), ..Act::default() });
-        let (queues, objection) = Default::default();
+        let (is_resend, (queues, objection)) = (action.resend().is_some(), Default::default());
         let previewer = Arc::new(Previewer { operator: self.gathering(), config, action, act, queues, objection });
         let lots: Vec<_> = targets.chunks(AT_ONCE).map(<[Target]>::to_vec).collect();
         let previews = stream::iter(lots).map(move |lot| previewer.clone().lot(lot)).buffered(3);
@@ -77,7 +80,7 @@ impl Operator {
             match action::check_standing(&resend, if is_next { &Standing::First } else { &standing }) {
                 Err(refusal) if preview.outcome.is_ok() => Preview::refused(&preview.id, refusal),
                 _ => {
-                    going.extend(preview.destination.as_ref().map(|_| preview.id.clone()));
+                    going.extend((preview.outcome.is_ok() && is_resend).then(|| preview.id.clone()));
                     preview
                 }
             }
@@ -143,6 +146,12 @@ impl Previewer {
                 outcome: Ok(decision.entry.revision),
                 from_original,
                 has_earlier_edits: !starts_afresh && texts.is_some_and(|texts| texts.original != texts.body),
+                carried_to: decision
+                    .followers
+                    .iter()
+                    .filter(|it| it.entry.kind == HistoryKind::Carried)
+                    .map(|it| it.next.id().into())
+                    .collect(),
                 destination: self.action.resend().and(decision.next.detail.destination),
             };
             (preview, standing)

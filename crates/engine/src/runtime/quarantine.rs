@@ -24,6 +24,9 @@ pub(crate) async fn set_aside(store: &Store, stage: StageName, received: &Receiv
     let key = format!("{FOLDER}{}", &digest(&[&received.queue_arn, &received.id])[..20]);
     let kept = Quarantined { stage, at: store.now(), why: why.into(), received: received.clone() };
     store.put_blob(&key, &format::encode(&kept)).await?;
+    if let Some(place) = store.ordered_place(received) {
+        store.hold_line(&place, Some(&key)).await?;
+    }
     Ok(key)
 }
 

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+use nixie_core::action::carry;
 use nixie_core::config::{Config, Route, Step};
 use nixie_core::delivery::attempt::{AfterClose, Attempt, Facts, Next, Start, Written};
 use nixie_core::delivery::ledger::{Ending, Entry, Phase, Recipe, Verdict};
@@ -105,14 +106,20 @@ impl<'a> Delivery<'a> {
         }
     }
 
-    pub async fn run(mut self) -> Result<(), Halt> {
+    /// Says whether the ledger ends with a delivery.
+    pub async fn run(mut self) -> Result<bool, Halt> {
         // A first receipt claims without reading: if there is an entry after all, the claim fails.
         if self.outgoing.looks() > 0 || self.outgoing.is_superseded {
             self.load().await?;
         }
         for _ in 0..2 {
             match self.pass().await? {
-                Pass::Finished => return Ok(()),
+                Pass::Finished => {
+                    return Ok(matches!(
+                        self.attempt.entry.phase,
+                        Phase::Closed(Ending { verdict: Verdict::Delivered, .. })
+                    ));
+                }
                 Pass::Raced => self.load().await?,
             }
         }
@@ -169,6 +176,9 @@ impl<'a> Delivery<'a> {
 
     async fn travel(&mut self) -> Result<Stop, Break> {
         let mut document = None;
+        if self.must_join_line(&mut document).await? {
+            return Ok(Stop::End(Verdict::Held, "Held behind an earlier message of its group".to_owned().into()));
+        }
         loop {
             let (route, step) = match self.attempt.next(self.facts()) {
                 Next::Call(route, step) => (route, step),
@@ -186,6 +196,20 @@ impl<'a> Delivery<'a> {
             };
             self.run_step(route, step, text).await?;
         }
+    }
+
+    /// Renders the document if there is a line, since repairs are carried to that.
+    async fn must_join_line(&mut self, document: &mut Option<Cow<'a, str>>) -> Result<bool, Break> {
+        let is_untried = self.outgoing.generation == 0 && self.attempt.entry.calls.kept.is_empty();
+        let Some(place) = self.outgoing.ordered.as_ref().filter(|_| is_untried) else { return Ok(false) };
+        let mut line = self.store.line(place).await?;
+        if let Some(route) = self.route.filter(|_| !line.open.is_empty() || !line.rules.is_empty()) {
+            let text = document.insert(self.document(route).await?);
+            if carry::broken(&line.rules, place, text, &route.fields).is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(!line.open.is_empty() || !self.store.pass(&mut line, place).await?)
     }
 
     fn parked(&self, stop: Stop) -> Stop {
@@ -265,7 +289,7 @@ impl<'a> Delivery<'a> {
         match self.attempt.after_close(verdict, written, self.route) {
             AfterClose::Finish => {}
             AfterClose::Report => self.report(ending).await?,
-            AfterClose::AskCaptureToClose => self.tell(self.outgoing.bare_mark(ending)).await?,
+            AfterClose::AskCaptureToClose => self.tell_capture(self.outgoing.bare_mark(ending)).await?,
             AfterClose::Reload => return self.give_way().await,
             AfterClose::TryAgain => return saved.map(|_| Pass::Raced),
         }
@@ -273,7 +297,7 @@ impl<'a> Delivery<'a> {
             Verdict::Delivered if self.outgoing.is_return() => self.invocation.metrics.add(Metric::Returned, 1),
             Verdict::Delivered => self.invocation.metrics.add(Metric::Delivered, 1),
             Verdict::Waiting => self.invocation.metrics.add(Metric::Parked, 1),
-            Verdict::Failed | Verdict::Unknown => {}
+            Verdict::Failed | Verdict::Unknown | Verdict::Held => {}
         }
         tracing::info!(id = self.outgoing.id, generation = self.outgoing.generation, status, ?verdict, "attempt ended");
         Ok(Pass::Finished)
@@ -298,11 +322,20 @@ impl<'a> Delivery<'a> {
         self.tell(self.outgoing.mark(self.store, self.route, &self.attempt.entry, ending).await?).await
     }
 
-    /// The resend function writes records itself, so that the next of a FIFO group can follow at once.
+    /// In a line the next message must find this one on the record, and capture would be too late for that.
     async fn tell(&self, mark: Mark) -> Result<()> {
-        if self.outgoing.is_return() {
-            return apply_mark(self.invocation, self.config, &mark, self.outgoing.record.clone()).await;
+        if !self.outgoing.is_return() && self.outgoing.ordered.is_none() {
+            return self.tell_capture(mark).await;
         }
+        let applied = apply_mark(self.invocation, self.config, &mark, self.outgoing.record.clone()).await;
+        if applied.is_err() && self.attempt.has_called() && !self.outgoing.is_return() {
+            // The message stays in its queue, but what the service said is known only here.
+            self.tell_capture(mark).await?;
+        }
+        applied
+    }
+
+    async fn tell_capture(&self, mark: Mark) -> Result<()> {
         self.store.enqueue(&self.store.ports.urls.capture, mark.into_message()).await.map(drop)
     }
 }

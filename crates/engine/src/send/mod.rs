@@ -1,11 +1,12 @@
 //! Delivery, and the send function that does most of it.
 //!
 //! `outgoing` works out what a queue message stands for. `delivery` takes it along its route, with the ledger as its
-//! memory. `step` makes each call behind the `windows`, the `breaker` and the `limits`, to a `web` service or to a `queue`. `restore` is
-//! the way back from quarantine.
+//! memory. `step` makes each call behind the `windows`, the `breaker` and the `limits`, to a `web` service or to a `queue`. `drain` sends the rest
+//! of a line, and `restore` is the way back from quarantine.
 
 mod breaker;
 mod delivery;
+mod drain;
 mod limits;
 mod outgoing;
 mod queue;
@@ -45,8 +46,13 @@ pub(crate) struct Sender {
 }
 
 impl Sender {
-    /// `Ok` means that the attempt has ended, and that whoever must know of it does.
-    pub async fn deliver(&self, invocation: &Invocation, config: &Config, outgoing: &Outgoing<'_>) -> Result<(), Halt> {
+    /// `Ok` means that the attempt has ended, and that whoever must know of it does. It says whether it was delivered.
+    pub async fn deliver(
+        &self,
+        invocation: &Invocation,
+        config: &Config,
+        outgoing: &Outgoing<'_>,
+    ) -> Result<bool, Halt> {
         self.breakers.refresh(&invocation.store).await?;
         let back = outgoing.record.as_ref().and_then(|record| record.value.return_route(config));
         let route = back.as_ref().or_else(|| config.route_for(&outgoing.message_type));
@@ -85,13 +91,26 @@ impl Stage for SendStage {
             self.sender.breakers.refresh(store)
         )?;
         let Some(outgoing) = outgoing else { return Ok(()) };
-        let outgoing = Outgoing { can_move: retry_queue::can_move(store, received), ..outgoing };
-        match self.sender.deliver(invocation, &config, &outgoing).await {
-            Err(Halt::Wait(wait)) if outgoing.can_move => {
-                let route = config.route_for(&outgoing.message_type).map_or("-", |route| &route.name);
-                Ok(retry_queue::move_there(store, received, route, wait).await?)
+        let mut outgoing = Outgoing { can_move: retry_queue::can_move(store, received), ..outgoing };
+        let route = config.route_for(&outgoing.message_type);
+        if let Some(route) =
+            route.filter(|route| route.ordered && outgoing.generation == 0 && outgoing.ordered.is_none())
+        {
+            let name = &route.name;
+            outgoing.objection = Some(format!(
+                "Route {name} is ordered, and the message came with no group; send such messages to the ordered queue"
+            ));
+        }
+        match (self.sender.deliver(invocation, &config, &outgoing).await, &outgoing.ordered) {
+            (Err(Halt::Wait(wait)), _) if outgoing.can_move => {
+                Ok(retry_queue::move_there(store, received, route.map_or("-", |route| &route.name), wait).await?)
             }
-            result => result,
+            // It has joined its line, or left it.
+            (Ok(is_delivered), Some(place)) if is_delivered == (outgoing.generation > 0) => {
+                let may_stay = is_delivered && !outgoing.can_move;
+                Ok(self.sender.drain(invocation, &config, place, may_stay).await?)
+            }
+            (result, _) => result.map(drop),
         }
     }
 

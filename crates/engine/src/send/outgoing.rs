@@ -6,7 +6,7 @@ use nixie_core::config::Route;
 use nixie_core::delivery::ledger::{Ending, Entry, Progress, Recipe, Verdict};
 use nixie_core::delivery::mark::{Internal, Mark, Ticket, conflict_id, fingerprint, own_id};
 use nixie_core::destination::http::request::render_document;
-use nixie_core::record::{Record, State, body_folder};
+use nixie_core::record::{FifoPlace, Record, State, body_folder};
 use nixie_core::text::{clip, digest};
 use nixie_core::time::Time;
 use nixie_core::wire::format::FormatError;
@@ -37,6 +37,8 @@ pub struct Outgoing<'a> {
     pub received: Option<&'a Received>,
     /// It is on the send queue, which must keep flowing, so it leaves for the retry queue sooner than wait.
     pub can_move: bool,
+    /// There if it came by the ordered queue.
+    pub ordered: Option<FifoPlace>,
     /// There for a resend.
     pub record: Option<Stamped<Record>>,
     /// A dead letter, as it goes back to its queue.
@@ -46,10 +48,11 @@ pub struct Outgoing<'a> {
 impl<'a> Outgoing<'a> {
     /// `None` for a ticket that has nothing left to do.
     pub async fn of(store: &Store, received: &'a Received) -> Result<Option<Outgoing<'a>>> {
-        let ticket = match Ticket::read(&received.message) {
+        // Only producers send to the ordered queue.
+        let ticket = match Ticket::read(&received.message).filter(|_| received.sequence.is_none()) {
             Some(Ok(ticket)) => ticket,
             Some(Err(newer @ FormatError::Newer(_))) => return Err(Fault::unreadable("the ticket")(newer)),
-            _ => return Ok(Some(Outgoing::first(received))),
+            _ => return Ok(Some(Outgoing::first(store, received))),
         };
         let is_return = same_queue(&received.queue_arn, &store.ports.urls.resend);
         let is_ours = |Record { detail, .. }: &Record| {
@@ -64,11 +67,11 @@ impl<'a> Outgoing<'a> {
                 }
             }
             // It only looks like a ticket, so it is a message like any other.
-            _ => Ok(Some(Outgoing::first(received))),
+            _ => Ok(Some(Outgoing::first(store, received))),
         }
     }
 
-    fn first(received: &'a Received) -> Outgoing<'a> {
+    fn first(store: &Store, received: &'a Received) -> Outgoing<'a> {
         let message = &received.message;
         let message_type = message.attribute(TYPE_ATTRIBUTE).unwrap_or_default();
         let given_id = message.attributes.get(ID_ATTRIBUTE).map(|attribute| {
@@ -81,6 +84,7 @@ impl<'a> Outgoing<'a> {
             message_type: clip(message_type, 256).into_owned(),
             body: Cow::Borrowed(&message.body),
             unrendered: true,
+            ordered: store.ordered_place(received),
             sent_at: received.sent_at,
             objection: given_id
                 .and_then(Result::err)
@@ -124,6 +128,7 @@ impl<'a> Outgoing<'a> {
             is_superseded,
             received: None,
             can_move: false,
+            ordered: summary.ordered().cloned(),
             record: Some(record),
             letter,
         })

@@ -1,6 +1,6 @@
 //! The table's key layout. The IAM policies in the template name the partition prefixes.
 
-use nixie_core::record::{Record, State, Summary};
+use nixie_core::record::{FifoPlace, Record, State, Summary};
 use nixie_core::time::Time;
 
 use crate::ports::{Index, Key, Range};
@@ -99,10 +99,13 @@ pub fn work(record: &Record) -> Option<Key> {
     }
 }
 
-/// Where a FIFO dead letter is noted in its line: under `open` while it is, and under `gone` once it has been sent.
-pub fn in_line(summary: &Summary, list: &str) -> Option<Key> {
-    let sequence = &summary.fifo.as_ref()?.sequence;
-    Some(Key::new(format!("line#{}", summary.line()?), format!("{list}#{sequence:0>40}")))
+pub fn line(name: &str) -> Range {
+    partition(format!("line#{name}"))
+}
+
+/// `list` is one of those in [`super::lines`].
+pub fn in_line(name: &str, list: &str, place: &FifoPlace) -> Key {
+    Key::new(line(name).partition, format!("{list}#{:0>40}", place.sequence))
 }
 
 pub fn ledger(id: &str, generation: u32) -> Key {

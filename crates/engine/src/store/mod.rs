@@ -19,6 +19,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::config::StoredConfig;
+pub use self::lines::Line;
 pub use self::purge::Tombstone;
 pub use self::queue::ReturnQueues;
 pub use self::records::RecordItem;

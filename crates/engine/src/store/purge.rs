@@ -22,7 +22,7 @@ pub struct Tombstone {
 }
 
 impl Store {
-    /// The first half of a purge, for up to 49 records: all of them, or none if any has changed. From here on they are
+    /// The first half of a purge, for up to 33 records: all of them, or none if any has changed. From here on they are
     /// gone for every reader. The same transaction counts them in the log, which has one entry for each day.
     pub async fn write_tombstones(&self, records: &[Stamped<Record>]) -> Result<Vec<Stamped<Tombstone>>> {
         let (mut puts, mut tombstones) = (Vec::new(), Vec::new());
@@ -33,7 +33,7 @@ impl Store {
             let item = self.uncleared(&value);
             tombstones.push(Stamped { value, stamp: Some(item.stamp.clone()) });
             puts.push(Put::new(item, record.expect()));
-            puts.extend(self.line_puts(Some(summary), None));
+            puts.extend(self.line_puts(Some(&record.value), None));
         }
         let now = self.now();
         let key = keys::log_entry(Time(now.0 - now.0.rem_euclid(DAY.as_millis() as i64)), "purges");

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use futures::future::try_join_all;
 use nixie_core::delivery::mark::{Internal, Ticket};
-use nixie_core::record::Record;
-use nixie_core::wire::message::{MAX_BYTES, Message, QueueName, queue_name};
+use nixie_core::record::{FifoPlace, Record};
+use nixie_core::wire::message::{MAX_BYTES, Message, QueueName, Received, queue_name, same_queue};
 use parking_lot::Mutex;
 
 use super::Store;
@@ -27,6 +27,11 @@ impl ReturnQueues {
 }
 
 impl Store {
+    /// Its place, if it came by nixie's own ordered queue.
+    pub fn ordered_place(&self, received: &Received) -> Option<FifoPlace> {
+        FifoPlace::of(received).filter(|_| same_queue(&received.queue_arn, &self.ports.urls.ordered))
+    }
+
     /// Gives the message's SQS id.
     pub async fn enqueue(&self, url: &str, message: Message) -> Result<String> {
         Ok(self.enqueue_batch(url, &[message]).await?.concat())
@@ -103,7 +108,7 @@ impl Store {
     pub async fn find_queue(&self, queue: &str) -> Result<(String, QueueInfo)> {
         let url = self.url_of_other(queue)?;
         let info = self.describe_queue(&url).await?;
-        if !nixie_core::wire::message::same_queue(&info.arn, queue) {
+        if !same_queue(&info.arn, queue) {
             return Err(Fault::invalid(format!("{queue} is in another region; use a nixie stack there")));
         }
         Ok((url, info))

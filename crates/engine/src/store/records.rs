@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use futures::future::try_join_all;
+use nixie_core::action::Decision;
 use nixie_core::record::{HistoryEntry, Record};
 use nixie_core::time::Time;
 use nixie_core::wire::format;
@@ -81,7 +82,7 @@ impl Store {
         mut others: Vec<Put>,
     ) -> Result<bool> {
         let (next, entry) = step;
-        others.push(Put::new(self.item(keys::history(next.id(), entry.version), &entry), Expect::Anything));
+        others.push(self.history_put(&next, &entry));
         let applied = self.rewrite(current, next, others).await?;
         if applied {
             let (id, state) = (current.value.id(), current.value.summary.state.name());
@@ -90,9 +91,27 @@ impl Store {
         Ok(applied)
     }
 
+    fn history_put(&self, next: &Record, entry: &HistoryEntry) -> Put {
+        Put::new(self.item(keys::history(next.id(), entry.version), entry), Expect::Anything)
+    }
+
+    /// What stores a decision's new body.
+    pub(crate) async fn body_puts(&self, Decision { next, body, .. }: &Decision) -> Result<Vec<Put>> {
+        let Some(body) = body else { return Ok(Vec::new()) };
+        Ok(self.content_puts(next.id(), [&self.pack(&next.folder(), body).await?]))
+    }
+
+    /// A whole decision that leaves the record's state as it is, to go in another record's transaction.
+    pub(crate) async fn decision_puts(&self, stamp: &str, decision: &Decision) -> Result<Vec<Put>> {
+        let mut puts = self.body_puts(decision).await?;
+        puts.push(self.history_put(&decision.next, &decision.entry));
+        puts.push(Put::new(self.item_of(&decision.next), Expect::Stamp(stamp.into())));
+        Ok(puts)
+    }
+
     /// By itself this is for bookkeeping, which makes no new version.
     pub async fn rewrite(&self, current: &mut Stamped<Record>, next: Record, mut others: Vec<Put>) -> Result<bool> {
-        others.extend(self.line_puts(current.stamp.as_ref().map(|_| &current.value.summary), Some(&next.summary)));
+        others.extend(self.line_puts(current.stamp.as_ref().map(|_| &current.value), Some(&next)));
         let applied = self.replace("the record", current, self.item_of(&next), others).await?;
         if applied {
             current.value = next;

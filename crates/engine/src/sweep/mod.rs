@@ -1,6 +1,6 @@
 //! Once a minute: whatever nobody else is carrying on.
 //!
-//! It restarts jobs and resends that have stalled, releases `waiting` records, applies `retention`, and runs the
+//! It restarts jobs, resends and lines that have stalled, releases `waiting` records, applies `retention`, and runs the
 //! `refresh` after an upgrade.
 
 mod refresh;
@@ -15,11 +15,12 @@ use nixie_core::action::command::{Command, Request};
 use nixie_core::config::Config;
 use nixie_core::job::STALE_AFTER;
 use nixie_core::record::{Record, State};
-use nixie_core::time::Time;
+use nixie_core::time::{HOUR, Time};
 use nixie_core::wire::format;
 use nixie_core::wire::message::Message;
 
 use crate::fault::{Fault, Result};
+use crate::lines;
 use crate::ports::{Index, Item, Range};
 use crate::runtime::metrics::Metrics;
 use crate::runtime::stage::Invocation;
@@ -29,6 +30,7 @@ const PAGE: usize = 25;
 pub const LONGEST: Duration = Duration::from_secs(30);
 
 pub struct Sweep<'a> {
+    invocation: &'a Invocation,
     store: &'a Store,
     metrics: &'a Metrics,
     config: &'a Config,
@@ -37,8 +39,9 @@ pub struct Sweep<'a> {
 }
 
 impl<'a> Sweep<'a> {
-    pub fn new(Invocation { store, metrics, .. }: &'a Invocation, config: &'a Config, longest: Duration) -> Sweep<'a> {
-        Sweep { store, metrics, config, until: store.now() + longest.min(store.retry.remaining() / 2) }
+    pub fn new(invocation: &'a Invocation, config: &'a Config, longest: Duration) -> Sweep<'a> {
+        let Invocation { store, metrics, .. } = invocation;
+        Sweep { invocation, store, metrics, config, until: store.now() + longest.min(store.retry.remaining() / 2) }
     }
 
     pub async fn run(&self) -> Vec<Fault> {
@@ -110,6 +113,17 @@ impl<'a> Sweep<'a> {
         let check = |mut record: Stamped<Record>| async move {
             if record.value.detail.due.is_none_or(|due| due > now) {
                 return Ok(());
+            }
+            let Record { summary, detail } = &record.value;
+            if let Some(place) =
+                summary.ordered().filter(|_| !matches!(summary.state, State::Resending | State::Waiting))
+            {
+                lines::move_on(self.invocation, self.config, place).await?;
+                // Held records will ask whether what it carried was delivered, and retention spares what is due.
+                let is_needed = !summary.state.is_open()
+                    && detail.carry.command.is_some()
+                    && !self.store.line(place).await?.open.is_empty();
+                return self.store.reschedule(&mut record, is_needed.then(|| now + HOUR)).await.map(drop);
             }
             // A waiting record has sat out its `Retry-After`, and joins the others.
             let resending = record.value.summary.state == State::Resending;

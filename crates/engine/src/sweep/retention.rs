@@ -32,6 +32,8 @@ impl Sweep<'_> {
             Range { to: Some(keys::instant(cutoff)), ..keys::indexed(Index::Changes, keys::list(false, shard)) };
         let purge = |mut page: Vec<Stamped<Record>>| async move {
             page.retain(|record| !record.value.summary.state.is_open() && record.value.summary.changed_at <= cutoff);
+            // Its line still needs it.
+            page.retain(|record| record.value.detail.due.is_none() && record.value.rule().is_none());
             if page.is_empty() {
                 return Ok(());
             }

@@ -9,7 +9,7 @@ use nixie_engine::store::Store;
 
 use super::super::journal::{Journal, Life, Order, Version};
 use super::super::report::{Breach, Reached};
-use super::{Findings, order_of};
+use super::{Findings, cause_of, order_of};
 
 pub(super) async fn check(journal: &Journal, store: &Store, found: &mut Findings) {
     let mut carried_out = BTreeSet::new();
@@ -24,7 +24,14 @@ pub(super) async fn check(journal: &Journal, store: &Store, found: &mut Findings
             let what = |wrong: &str| format!("version {} of {id} {wrong}", version.entry.version);
             check_change(&before.record, version, &what, found);
             let Some((place, order)) = order_of(journal, version) else {
-                found.require(version.entry.act.is_none(), Breach::Unaccounted, || what("was asked for by nobody"));
+                let options =
+                    cause_of(journal, version).and_then(|(_, order)| order.action.resend().or(order.action.edit()));
+                let is_accounted_for = match version.entry.kind {
+                    HistoryKind::Carried => options.is_some_and(|options| !options.carry.is_empty()),
+                    HistoryKind::Uncarried => !before.record.detail.carry.carried.is_empty(),
+                    _ => version.entry.act.is_none(),
+                };
+                found.require(is_accounted_for, Breach::Unaccounted, || what("was asked for by nobody"));
                 continue;
             };
             found.require(carried_out.insert((place, id)), Breach::Unaccounted, || what("repeats an action"));
@@ -80,6 +87,7 @@ fn fits(order: &Order, life: &Life, Version { entry, .. }: &Version) -> bool {
         Action::Archive => HistoryKind::Archived,
         Action::Restore => HistoryKind::Restored,
         Action::Note => HistoryKind::Note,
+        Action::Forget => HistoryKind::Forgot,
         Action::Confirm { delivered: true } => HistoryKind::ConfirmedDelivered,
         Action::Confirm { delivered: false } => HistoryKind::ConfirmedNotDelivered,
     };
@@ -87,7 +95,9 @@ fn fits(order: &Order, life: &Life, Version { entry, .. }: &Version) -> bool {
         let between = life.versions.get(seen as usize..entry.version as usize - 1);
         between.is_some_and(|between| between.iter().all(|version| version.entry.kind == HistoryKind::Note))
     };
-    let pinned =
-        order.targets.get(life.last().id()).is_some_and(|it| only_notes_since(it) || order.action == Action::Note);
+    let pinned = order
+        .targets
+        .get(life.last().id())
+        .is_some_and(|it| only_notes_since(it) || matches!(order.action, Action::Note | Action::Forget));
     pinned && entry.kind == kind && entry.act.as_ref().is_some_and(|act| act.principal == order.principal)
 }

@@ -1,17 +1,20 @@
 //! Judges a finished run from outside: by what the service received, what people asked for, and what is stored.
 //!
 //! [`posts`] holds the calls to the promises, [`records`] the records, [`history`] the audit trail, [`jobs`] bulk
-//! work and [`lines`] the order of FIFO returns. [`mod@leftovers`] looks for what should be gone.
+//! work, [`lines`] the order of FIFO returns and [`ordered`] that of deliveries.
+//! [`mod@leftovers`] looks for what should be gone.
 
 mod history;
 mod jobs;
 mod leftovers;
 mod lines;
+mod ordered;
 mod posts;
 mod records;
 
 use std::collections::BTreeMap;
 
+use nixie_core::record::HistoryKind;
 use nixie_engine::store::Store;
 
 pub use self::leftovers::leftovers;
@@ -69,8 +72,12 @@ impl Case<'_> {
     }
 }
 
-/// The order that a version was made for, with its place.
+/// The order that a version was made for, with its place, unless it was only carried from another record.
 fn order_of<'a>(journal: &'a Journal, version: &Version) -> Option<(usize, &'a Order)> {
+    cause_of(journal, version).filter(|_| !matches!(version.entry.kind, HistoryKind::Carried | HistoryKind::Uncarried))
+}
+
+fn cause_of<'a>(journal: &'a Journal, version: &Version) -> Option<(usize, &'a Order)> {
     let place = version.entry.act.as_ref()?.reason.parse().ok()?;
     Some((place, journal.orders.get(place)?))
 }
@@ -97,6 +104,7 @@ pub async fn all(scene: &Scene, store: &Store, journal: &mut Journal) {
     }
     posts::check_conflicts(&cases, &mut found);
     lines::check(&cases, &mut found);
+    ordered::check(&cases, &scene.weather, &mut found);
     records::check_queues(scene, journal, &mut found);
     history::check(journal, store, &mut found).await;
     jobs::check(journal, store, &mut found).await;

@@ -3,18 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use nixie_core::action::command::Action;
-use nixie_core::record::State;
+use nixie_core::record::{HistoryKind, State};
 use nixie_core::time::MINUTE;
 
-use super::super::journal::{Answer, Post, Tick};
+use super::super::journal::{Answer, Journal, Life, Post, Tick};
 use super::super::letter::{Kind, number_in};
 use super::super::partner::KEY_LIFETIME;
 use super::super::report::{Breach, Reached};
-use super::{Case, Findings, order_of};
+use super::{Case, Findings, cause_of, order_of};
 
 impl Case<'_> {
     /// How many of people's actions of one sort had been accepted by then.
-    fn actions(&self, before: Tick, counts: impl Fn(&Action) -> bool) -> usize {
+    pub(super) fn actions(&self, before: Tick, counts: impl Fn(&Action) -> bool) -> usize {
         let orders = self
             .versions()
             .filter(|version| version.tick < before)
@@ -22,7 +22,7 @@ impl Case<'_> {
         orders.filter(|(_, order)| counts(&order.action)).count()
     }
 
-    fn resends(&self, before: Tick) -> usize {
+    pub(super) fn resends(&self, before: Tick) -> usize {
         self.actions(before, |action| matches!(action, Action::Resend(_)))
     }
 
@@ -119,9 +119,19 @@ fn may_be_asked_again(case: &Case, at: usize) -> bool {
 fn is_faithful(case: &Case, body: &str, tick: Tick) -> bool {
     let template = case.posts.first().and_then(|first| number_in(&first.body, "template")).unwrap_or_default();
     let Some(record) = number_in(body, "record") else { return false };
-    let edits = case.versions().filter(|version| version.tick < tick && version.entry.revision.is_some());
-    let mut asked = edits.filter_map(|version| order_of(case.journal, version)).map(|(place, _)| place + 1);
-    (record == 0 || asked.any(|number| number == record)) && body == case.letter.document(record, template)
+    let is_asked = case.lives.iter().any(|life| was_asked_for(case.journal, life, record, tick));
+    (record == 0 || is_asked) && body == case.letter.document(record, template)
+}
+
+/// For this record, or for one whose change was carried to it.
+fn was_asked_for(journal: &Journal, life: &Life, number: usize, before: Tick) -> bool {
+    let mut edits = life.versions.iter().filter(|version| version.tick < before && version.entry.revision.is_some());
+    edits.any(|version| {
+        let from = version.record.detail.carry.carried.last().filter(|_| version.entry.kind == HistoryKind::Carried);
+        let mut sources = journal.lives.iter().filter(|it| from.is_some_and(|carried| carried.from == it.last().id()));
+        cause_of(journal, version).is_some_and(|(place, _)| place + 1 == number)
+            || sources.any(|source| was_asked_for(journal, source, number, version.tick))
+    })
 }
 
 /// Of the letters that share an id, only one goes out by itself.

@@ -16,8 +16,9 @@ impl StateCounts {
         states.iter().map(|&state| self.0[state as usize]).sum()
     }
 
+    /// Without the held ones, which are nobody's work.
     pub fn open(&self) -> usize {
-        self.0.iter().sum()
+        self.0.iter().sum::<usize>() - self.of(&[State::Held])
     }
 }
 
@@ -94,6 +95,9 @@ impl Causes {
         apply(&mut self.states.0[summary.state as usize]);
         if let Some(route) = &summary.route {
             apply(&mut self.routes.entry(route.clone()).or_default().0[summary.state as usize]);
+        }
+        if summary.state == State::Held {
+            return;
         }
         let number = *self.numbers.entry(GroupKey::of(summary)).or_insert_with_key(|key| {
             self.all.push(Cause { key: key.clone(), count: 0, periods: BTreeMap::new() });

@@ -11,6 +11,7 @@ use nixie_core::time::Time;
 use rayon::prelude::*;
 
 pub use self::causes::{Cause, Causes};
+use crate::present::Lines;
 
 const CHUNK: usize = 8192;
 const INDEX_SHARDS: usize = 1024;
@@ -24,6 +25,7 @@ pub struct Records {
     index: Vec<HashTable<RecordIndex>>,
     hasher: RandomState,
     pub causes: Causes,
+    pub lines: Lines,
 }
 
 pub struct Merged {
@@ -34,7 +36,13 @@ pub struct Merged {
 impl Records {
     pub fn new(now: Time) -> Records {
         let index = vec![HashTable::new(); INDEX_SHARDS];
-        Records { chunks: Vec::new(), index, hasher: RandomState::new(), causes: Causes::new(now) }
+        Records {
+            chunks: Vec::new(),
+            index,
+            hasher: RandomState::new(),
+            causes: Causes::new(now),
+            lines: Lines::default(),
+        }
     }
 
     pub fn count(&self) -> usize {
@@ -66,7 +74,9 @@ impl Records {
             Some(index) => {
                 let kept = &mut self.chunks[index as usize / CHUNK][index as usize % CHUNK];
                 self.causes.remove(kept);
+                self.lines.remove(kept);
                 self.causes.add(&summary);
+                self.lines.add(&summary);
                 Some(Merged { index, replaced: Some(std::mem::replace(kept, summary)) })
             }
             None => {
@@ -74,6 +84,7 @@ impl Records {
                 let rehash = |&index: &RecordIndex| self.hasher.hash_one(&*summary_at(&self.chunks, index).id);
                 self.index[shard_of(hash)].insert_unique(hash, index as RecordIndex, rehash);
                 self.causes.add(&summary);
+                self.lines.add(&summary);
                 if index.is_multiple_of(CHUNK) {
                     self.chunks.push(Vec::with_capacity(CHUNK));
                 }

@@ -26,6 +26,7 @@ pub async fn run(connection: &Connection, out: &mut Out) -> Result<()> {
     let urls = &operator.ports().urls;
     let mut readers = vec![
         (StageName::Send, "SendFunctionName", &urls.send),
+        (StageName::Send, "SendFunctionName", &urls.ordered),
         (StageName::Send, "SendFunctionName", &urls.retry),
         (StageName::Capture, "CaptureFunctionName", &urls.capture),
         (StageName::Resend, "ResendFunctionName", &urls.resend),

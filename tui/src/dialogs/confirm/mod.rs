@@ -2,13 +2,15 @@
 
 pub mod view;
 
+use std::collections::BTreeSet;
+
 use nixie_core::action::command::{Action, Resend};
 use nixie_core::record::Refusal;
 use nixie_engine::operator::Preview;
 
 use crate::app::keys::Command;
 use crate::app::{Effect, Operation, Request, RequestId, Selection, Shared, Step, Tone};
-use crate::present::{Forecast, SAMPLE, words};
+use crate::present::{Forecast, SAMPLE, release_words, words};
 use crate::widgets::cycled;
 use crate::widgets::input::Input;
 
@@ -101,11 +103,21 @@ impl Confirm {
         self.operation.iter_mut().filter_map(Operation::resend_mut).for_each(|resend| resend.from_original ^= true);
     }
 
+    fn refusals(&self) -> impl Iterator<Item = &Refusal> {
+        let examples = self.forecast.iter().flatten().flat_map(|forecast| forecast.skipped.0.values());
+        examples.filter_map(|example| example.refusal.as_ref())
+    }
+
+    /// The fields whose old values held messages share, while the person has not chosen what to do about that.
+    fn shared_fields(&self) -> BTreeSet<String> {
+        let shared = self.refusals().filter_map(|it| if let Refusal::Carry(shared) = it { Some(shared) } else { None });
+        shared.flatten().map(|(field, _)| field.clone()).collect()
+    }
+
     /// The refusals in the preview that a person may overrule.
     pub fn overridable(&self) -> impl Iterator<Item = &Refusal> {
-        let examples = self.forecast.iter().flatten().flat_map(|forecast| forecast.skipped.0.values());
-        let refusals = examples.filter_map(|example| example.refusal.as_ref());
-        refusals.filter(|refusal| matches!(refusal, Refusal::OutOfOrder { .. } | Refusal::Overtaken | Refusal::Signed))
+        self.refusals()
+            .filter(|refusal| matches!(refusal, Refusal::OutOfOrder { .. } | Refusal::Overtaken | Refusal::Signed))
     }
 
     /// Overrules those, and no others.
@@ -141,7 +153,15 @@ impl Confirm {
 fn wording(selection: &Selection, action: &Action) -> (String, &'static str, &'static str) {
     let name = selection.name();
     match action {
-        Action::Resend(resend) | Action::Edit(resend) => {
+        Action::Edit(_) => {
+            (format!("Save the edit of {name}?"), "A held record goes in its turn, with the edit.", "Save")
+        }
+        Action::Forget => (
+            "End the rule?".into(),
+            "Later messages of this group that have the old value will be sent as they are.",
+            "End it",
+        ),
+        Action::Resend(resend) => {
             let verb = selection.resend_verb();
             let route = if selection.dead_letters == 0 { selection.places.join(", ") } else { String::new() };
             let to = if route.is_empty() { route } else { format!(" to {route}") };
@@ -179,6 +199,9 @@ impl Confirm {
         if selection.is_bulk && selection.is_whole_cause {
             confirm.explanation.insert(0, format!("All of {}", selection.description));
         }
+        if matches!(action, Action::Archive | Action::Confirm { delivered: true }) {
+            confirm.explanation.extend(release_words(selection.releases));
+        }
         if selection.hidden > 0 {
             confirm.explanation.push(format!("The filter hides {} of them.", selection.hidden));
         }
@@ -188,7 +211,8 @@ impl Confirm {
         let open = shared.open_record(selection.example);
         let is_current = |version| shared.records.get(selection.example).is_unchanged_since(version);
         let is_unedited = open.is_some_and(|it| it.full.original.is_none() && is_current(it.summary().version));
-        confirm.must_see_preview = action.resend().is_some() && !is_unedited;
+        confirm.must_see_preview =
+            (action.resend().is_some() && !is_unedited) || (action.edit().is_some() && selection.has_company);
         if let Some(resend) = action.resend().filter(|_| selection.dead_letters > 0) {
             let record = open.map(|open| &open.full.record);
             let caution = record.and_then(|record| record.detail.origin.as_ref()?.caution());
@@ -223,6 +247,13 @@ impl Confirm {
                 self.switch_start();
                 self.preview(shared);
             }
+            Command::Carry(carries) if self.applies(command) => {
+                let fields = self.shared_fields().into_iter().filter(|_| carries).collect();
+                if let Some(resend) = self.operation.as_mut().and_then(Operation::resend_mut) {
+                    (resend.carry, resend.no_carry) = (fields, !carries);
+                }
+                self.preview(shared);
+            }
             Command::Insist => {
                 self.insist();
                 self.preview(shared);
@@ -237,6 +268,7 @@ impl Confirm {
     pub fn applies(&self, command: Command) -> bool {
         match command {
             Command::FromOriginal => self.offers_original(),
+            Command::Carry(_) => !self.shared_fields().is_empty(),
             Command::Insist => self.overridable().next().is_some(),
             Command::RecentReason => self.answers.get(self.focus).is_some_and(|it| it.question == Question::Reason),
             _ => true,
@@ -279,6 +311,10 @@ impl Confirm {
                 Question::Reason => words::REASON_REQUIRED.into(),
             };
             return shared.notify(Tone::Advice, advice);
+        }
+        if !self.shared_fields().is_empty() {
+            self.focus = self.answers.len();
+            return shared.notify(Tone::Advice, "Press c to change the held messages too, or l to leave them.");
         }
         if self.is_redirected() {
             self.must_see_preview = true;

@@ -23,6 +23,7 @@ pub fn draw(canvas: &mut Canvas, body: Rect, confirm: &Confirm, recent_reasons: 
         [
             (resend.from_original, "Earlier edits are dropped."),
             (resend.out_of_order, "You chose to send out of order."),
+            (resend.no_carry, "You chose to leave the held messages as they are."),
             (resend.break_signature, "You chose to break the signature."),
         ]
     });
@@ -93,6 +94,7 @@ fn forecast(forecast: &Forecast, job_size: Option<usize>, columns: usize) -> Vec
         };
         say("! ", &text, theme::CAUTION);
     }
+    forecast.carrying().iter().for_each(|carrying| say("→ ", carrying, theme::STRONG));
     forecast.earlier_edits("Ctrl-B").iter().for_each(|caution| say("! ", caution, theme::CAUTION));
     if forecast.different > 0 {
         say("≠ ", &forecast.value_changes(SHOWN_VALUE_CHANGES).join(", "), theme::STRONG);

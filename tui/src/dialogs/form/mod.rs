@@ -155,7 +155,10 @@ impl Form {
 
     /// Whether the resend function could have an objection that the person may overrule, or it is a job.
     pub fn needs_preview(&self) -> bool {
-        self.selection.is_bulk || self.breaks_signature || self.full.record.summary.fifo.is_some()
+        let nixie_core::record::Record { summary, detail } = &self.full.record;
+        let is_in_line =
+            summary.fifo.is_some() && (summary.source.is_some() || detail.restored || self.selection.has_company);
+        self.selection.is_bulk || self.breaks_signature || is_in_line
     }
 
     pub fn destination(&self) -> Option<String> {
@@ -253,7 +256,7 @@ impl Form {
     }
 
     pub fn action(&self) -> Action {
-        Action::Resend(self.resend())
+        if self.selection.held > 0 { Action::Edit(self.resend()) } else { Action::Resend(self.resend()) }
     }
 
     pub fn is_edited(&self) -> bool {

@@ -76,7 +76,11 @@ impl Failures {
 
     pub fn go_to_next_at_rest(&mut self, shared: &Shared) {
         let from = self.list.position() + 1;
-        let next = self.list.rows_from(from).take(NEXT_WITHIN).position(|index| shared.state_of(index).is_at_rest());
+        let next = self
+            .list
+            .rows_from(from)
+            .take(NEXT_WITHIN)
+            .position(|index| shared.state_of(index).is_at_rest() && shared.state_of(index) != State::Held);
         next.into_iter().for_each(|rows| self.list.go_to(from + rows));
     }
 

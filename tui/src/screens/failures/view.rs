@@ -90,7 +90,11 @@ fn record_row(
     let value = |column: &Column| cell(&head(&column.content.value(summary), column.width), column.width + GAP);
     spans.extend(columns.iter().map(|column| span(value(column), style)));
     let reason = detail::reason_lead(summary) + &summary.reason;
-    let used = LEAD + columns.iter().map(|column| column.width + GAP).sum::<usize>();
+    let held = shared.records.lines.behind(summary).filter(|_| summary.state != State::Held);
+    let held =
+        held.map(|(held, since)| format!("+{} held {} ", thousands(held), canvas.age(since))).unwrap_or_default();
+    spans.push(span(held.clone(), theme::CAUTION));
+    let used = width(&held) + LEAD + columns.iter().map(|column| column.width + GAP).sum::<usize>();
     spans.push(span(head(&reason, available.saturating_sub(used + 1)), style));
     spans.into()
 }

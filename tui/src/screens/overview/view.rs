@@ -159,7 +159,7 @@ fn routes(canvas: &mut Canvas, area: Rect, screen: &Overview, shared: &Shared) {
             _ => ("!", theme::CAUTION),
         };
         let states = shared.records.causes.of_route(&route.name);
-        let backlog = states.of(&[State::Waiting, State::Resending]);
+        let backlog = states.of(&[State::Waiting, State::Held, State::Resending]);
         let room = usize::from(area.width).saturating_sub(names + 33);
         let spans = vec![
             span(format!(" {}  ", cell(&route.name, names)), theme::PLAIN),

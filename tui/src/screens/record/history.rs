@@ -21,9 +21,18 @@ fn event(canvas: &Canvas, open: &OpenRecord, entry: &HistoryEntry, columns: usiz
     use HistoryKind::*;
     let style = match entry.kind {
         Failed | GaveUp | NotReturned => theme::BAD,
-        Unknown | Waiting => theme::CAUTION,
+        Unknown | Waiting | Held => theme::CAUTION,
         Delivered | LateSuccess | Returned | ConfirmedDelivered => theme::GOOD,
-        Resent | Edited | Released | Archived | Restored | Note | ConfirmedNotDelivered => theme::ACCENT,
+        Resent
+        | Edited
+        | Carried
+        | Uncarried
+        | Forgot
+        | Released
+        | Archived
+        | Restored
+        | Note
+        | ConfirmedNotDelivered => theme::ACCENT,
     };
     let mut what = format!("● {}", capitalised(entry.kind.words()));
     what.extend(entry.status.map(|status| format!(" {status}")));

@@ -34,7 +34,8 @@ pub fn reason(summary: &Summary, columns: usize) -> Vec<Line> {
 }
 
 pub fn facts(canvas: &mut Canvas, summary: &Summary) -> String {
-    let failed = format!("failed {}", canvas.ago(summary.failed_at));
+    let verb = if summary.state == nixie_core::record::State::Held { "joined" } else { "failed" };
+    let failed = format!("{verb} {}", canvas.ago(summary.failed_at));
     let facts = [&*summary.id, summary.place(), &count(summary.attempts as usize, "attempt"), &failed];
     facts.into_iter().filter(|fact| !fact.is_empty()).collect::<Vec<_>>().join(" · ")
 }
@@ -48,6 +49,14 @@ fn heading(canvas: &mut Canvas, shared: &Shared, index: RecordIndex, columns: us
     let mut caution = |text: &str| lines.extend(hang(span("! ", theme::CAUTION), text, theme::CAUTION, columns));
     if summary.doubtful {
         caution(words::DOUBT);
+    }
+    if let Some(((held, since), fifo)) = shared.records.lines.behind(summary).zip(summary.ordered()) {
+        caution(&format!(
+            "It holds {} of group {}, the oldest since {}.",
+            count(held, "later message"),
+            fifo.group,
+            canvas.ago(since)
+        ));
     }
     summary.not_returned.iter().for_each(|why| caution(&words::sentence(why)));
     let Some(open) = shared.open_record(index) else { return lines };
