@@ -675,6 +675,7 @@ Resources:
                 Action: s3:DeleteObject
                 Resource:
                   - !Sub ${Bucket.Arn}/bodies/*
+                  - !Sub ${Bucket.Arn}/jobs/*
                   - !Sub ${Bucket.Arn}/staged/edits/*
                   - !Sub ${Bucket.Arn}/imports/*
                   - !Sub ${Bucket.Arn}/quarantine/*

@@ -230,8 +230,7 @@ fn rejection(id: &str, body: &str, at: Time) -> Mark {
 }
 
 fn repair(id: &str) -> Message {
-    let request =
-        Request::OnRecord { target: Target { id: id.into(), version: 1 }, action: resend(&[("record-number", "8")]) };
+    let request = Request::OnRecord { target: Target::new(id, 1), action: resend(&[("record-number", "8")]) };
     Message::new(nixie_core::wire::format::encode(&Order {
         id: id.into(),
         sender_name: "bench".into(),

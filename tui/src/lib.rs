@@ -1,7 +1,8 @@
 //! The `nixie` command.
 //!
 //! [`cli`] is the command line. The TUI is an [`app`] of `screens` and `dialogs`, which are drawn with `widgets` and run
-//! by the loop in [`terminal`]. Both `present` the same previews, and work through a [`session`]; [`demo`] makes one
+//! by the loop in [`terminal`]. Both `present` the same previews, read and write a [`worksheet`], and work
+//! through a [`session`]; [`demo`] makes one
 //! with no AWS.
 
 pub mod app;
@@ -13,3 +14,4 @@ mod screens;
 pub mod session;
 pub mod terminal;
 mod widgets;
+pub mod worksheet;

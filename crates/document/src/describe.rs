@@ -57,6 +57,8 @@ pub(super) struct Labeller<'t> {
     facts: HashMap<NodeId, Vec<(NodeId, String)>>,
     /// By parent and label. A later sibling with the same label is given its position too.
     first_labelled: HashMap<(NodeId, String), NodeId>,
+    /// By parent: in how many places among its rows each value is.
+    values: HashMap<NodeId, HashMap<&'t str, usize>>,
 }
 
 impl<'t> Labeller<'t> {
@@ -67,6 +69,7 @@ impl<'t> Labeller<'t> {
             extent: extent.filter(|(first, last)| first != last),
             facts: HashMap::new(),
             first_labelled: HashMap::new(),
+            values: HashMap::new(),
         }
     }
 
@@ -89,13 +92,40 @@ impl<'t> Labeller<'t> {
     }
 
     fn label(&mut self, id: NodeId, matched: NodeId) -> Option<String> {
-        let facts = self.facts_about(id, matched);
+        let mut facts = self.facts_about(id, matched);
+        if let Some(telling) = self.telling(id, matched).filter(|_| self.tree.rank(id).has_namesakes) {
+            let words = word(&self.tree.value(telling));
+            if !facts.contains(&words) {
+                facts = [format!("“{words}”"), facts]
+                    .into_iter()
+                    .filter(|it| !it.is_empty())
+                    .collect::<Vec<_>>()
+                    .join(", ");
+            }
+        }
         let Some(position) = position(self.tree, id) else { return Some(facts).filter(|facts| !facts.is_empty()) };
         if facts.is_empty() {
             return Some(position);
         }
         let first_with_these = *self.first_labelled.entry((self.tree.nodes[id].parent, facts.clone())).or_insert(id);
         Some(if first_with_these == id { facts } else { format!("{facts} ({position})") })
+    }
+
+    /// The first value in a row that is in words, and that no other row has.
+    pub fn telling(&mut self, row: NodeId, except: NodeId) -> Option<NodeId> {
+        let (tree, parent) = (self.tree, self.tree.nodes[row].parent);
+        let counts = self.values.entry(parent).or_insert_with(|| {
+            let mut counts = HashMap::new();
+            tree.children(parent)
+                .flat_map(|row| words_in(tree, row))
+                .for_each(|id| *counts.entry(tree.raw(id)).or_default() += 1);
+            counts
+        });
+        let is_excepted =
+            |id: NodeId| id == except || (tree.nodes[id].parent == except && tree.nodes[id].kind == Kind::Text);
+        let mut unique = words_in(tree, row).filter(|&id| !is_excepted(id) && counts.get(tree.raw(id)) == Some(&1));
+        // A row's own id says more than what is inside it. Deeper down, ids name the form's fields.
+        unique.find(|&id| tree.nodes[id].parent == row || !tree.nodes[id].name.ends_with("OID"))
     }
 
     fn facts_about(&mut self, id: NodeId, matched: NodeId) -> String {
@@ -107,6 +137,14 @@ impl<'t> Labeller<'t> {
         let others = facts.iter().filter(|(fact, _)| !(*fact..tree.nodes[*fact].end).contains(&matched));
         others.take(FACTS_PER_LABEL).map(|(_, text)| text.as_str()).collect::<Vec<_>>().join(", ")
     }
+}
+
+fn words_in(tree: &Tree<'_>, row: NodeId) -> impl Iterator<Item = NodeId> {
+    (row + 1..tree.nodes[row].end).take(CHILDREN_EXAMINED * 2).filter(|&id| {
+        let is_text = matches!(tree.nodes[id].kind, Kind::Attribute | Kind::Text | Kind::String)
+            && !tree.nodes[id].declares_namespace();
+        is_text && tree.raw(id).len() <= 4 * WORD_BYTES && tree.raw(id).trim_start().starts_with(char::is_alphabetic)
+    })
 }
 
 /// Such as `line #2`, for an element or an item that is one of several.
@@ -123,7 +161,7 @@ fn position(tree: &Tree<'_>, id: NodeId) -> Option<String> {
     rank.has_namesakes.then(|| format!("{} #{}", word(name), rank.index + 1))
 }
 
-fn word(text: &str) -> String {
+pub(super) fn word(text: &str) -> String {
     clip(text.trim(), WORD_BYTES).replace(char::is_control, " ")
 }
 

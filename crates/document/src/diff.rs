@@ -7,7 +7,7 @@ use std::{collections::HashMap, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Document, malformed::line_ends, tree::Tree};
+use super::{Document, SPACE, describe::Labeller, malformed::line_ends, node, tree::Tree};
 
 const CONTEXT_BYTES: usize = 40;
 const SIDE_BYTES: usize = 1024;
@@ -15,6 +15,8 @@ const SIDE_BYTES: usize = 1024;
 const TOTAL_BYTES: usize = 16 << 10;
 /// Fewer shared words than this, such as a quote and a space, are likely to be chance.
 const REJOIN_WORDS: usize = 4;
+/// Finding a change's row takes a walk along the rows.
+const LABELLED: usize = 20;
 const SEARCH_WINDOWS: [usize; 5] = [16, 128, 1024, 8192, 32_768];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,9 +30,51 @@ pub struct Change {
     pub trail: String,
     /// `removed` or `added` was shortened, or this is the last change listed and more follow.
     pub cut: bool,
+    /// What the row that it is in holds, if that is one of several.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub row: String,
+}
+
+/// Adding or removing one node among others like it. Word by word, that would read as a change to each later one.
+fn whole_node(before: &str, after: &str) -> Option<Change> {
+    let (long, short) = if before.len() > after.len() { (before, after) } else { (after, before) };
+    let latest = long.bytes().zip(short.bytes()).take_while(|(a, b)| a == b).count();
+    let earliest = short.len() - long.bytes().rev().zip(short.bytes().rev()).take_while(|(a, b)| a == b).count();
+    let (length, Document { tree }) =
+        (long.len() - short.len(), (earliest <= latest).then(|| Document::parse(long).ok())??);
+    let is_separator = |text: &str| text.chars().all(|c| c == ',' || SPACE.contains(&c));
+    for id in
+        tree.lineage(node::innermost(&tree, latest + length / 2)).chain(tree.lineage(node::innermost(&tree, latest)))
+    {
+        let outer = tree.outer(id);
+        let Some(extra) = length.checked_sub(outer.len()) else { continue };
+        let fits = |start: usize| {
+            let around = long.get(start..outer.start).zip(long.get(outer.end..start + length));
+            (earliest..=latest).contains(&start)
+                && around.is_some_and(|(lead, trail)| is_separator(lead) && is_separator(trail))
+        };
+        if fits(outer.start) || outer.start.checked_sub(extra).is_some_and(fits) {
+            let words = long[outer.clone()].split(['\r', '\n']).map(str::trim).collect::<Vec<_>>().join(" ");
+            let (cut, words) = (words.len() > SIDE_BYTES, words[..words.floor_char_boundary(SIDE_BYTES)].to_owned());
+            let (removed, added) =
+                if before.len() > after.len() { (words, String::new()) } else { (String::new(), words) };
+            let (line, row) =
+                (1 + line_ends(long, 0..outer.start), node::row_of(&tree, &mut Labeller::new(&tree, &[]), id));
+            return Some(Change { line, lead: String::new(), removed, added, trail: String::new(), cut, row });
+        }
+    }
+    None
 }
 
 pub fn diff(before: &str, after: &str) -> Vec<Change> {
+    if before == after {
+        return Vec::new();
+    }
+    if let Some(change) = whole_node(before, after) {
+        return vec![change];
+    }
+    let tree = Document::parse(before).ok().map(|document| document.tree);
+    let mut labeller = tree.as_ref().map(|tree| (tree, Labeller::new(tree, &[])));
     let suffix = common_suffix(before, after, common_prefix(before, after));
     let (old, new) = (&before[..before.len() - suffix], &after[..after.len() - suffix]);
     let mut changes: Vec<Change> = Vec::new();
@@ -48,7 +92,10 @@ pub fn diff(before: &str, after: &str) -> Vec<Change> {
         let (removed, added) = rejoin(&old[old_at..], &new[new_at..]);
         line += line_ends(before, counted..old_at);
         counted = old_at;
-        let change = describe(before, unchanged_from, old_at..old_at + removed, &new[new_at..new_at + added], line);
+        let mut change = describe(before, unchanged_from, old_at..old_at + removed, &new[new_at..new_at + added], line);
+        if let Some((tree, labeller)) = labeller.as_mut().filter(|_| changes.len() < LABELLED) {
+            change.row = node::row_of(tree, labeller, node::innermost(tree, old_at));
+        }
         size += serde_json::to_string(&change).map_or(0, |json| json.len() + 1);
         if let Some(previous) = changes.last_mut().filter(|_| size >= TOTAL_BYTES) {
             previous.cut = true;
@@ -61,8 +108,18 @@ pub fn diff(before: &str, after: &str) -> Vec<Change> {
 
 /// Each value that differs, as it was and as it is. Where the two differ in shape, or a value is long, these are words.
 pub fn changed_values(before: &str, after: &str) -> Vec<(String, String)> {
-    let words =
-        |before: &str, after: &str| diff(before, after).into_iter().map(|change| (change.removed, change.added));
+    let words = |before: &str, after: &str| {
+        diff(before, after).into_iter().map(|change| {
+            let named = |text: String| {
+                if text.starts_with(['<', '{']) && !change.row.is_empty() {
+                    format!("the row “{}”", change.row)
+                } else {
+                    text
+                }
+            };
+            (named(change.removed), named(change.added))
+        })
+    };
     let (Ok(Document { tree: old }), Ok(Document { tree: new })) = (Document::parse(before), Document::parse(after))
     else {
         return words(before, after).collect();
@@ -94,6 +151,7 @@ fn describe(before: &str, unchanged_from: usize, removed: Range<usize>, added: &
         removed: head(&before[removed], SIDE_BYTES),
         added: head(added, SIDE_BYTES),
         trail,
+        row: String::new(),
     }
 }
 

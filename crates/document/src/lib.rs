@@ -1,7 +1,8 @@
 //! Reading, editing, comparing and laying out XML and JSON without ever printing a parsed tree.
 //!
 //! `xml` and `json` parse into one flat `tree` of byte ranges. `path` finds nodes in it, `select` follows a path through
-//! documents held in strings, and `describe` names what was found. `edit` splices bytes, by way of `decode` and
+//! documents held in strings, `describe` names what was found, and `node` is that for an editor.
+//! `edit` splices bytes, by way of `decode` and
 //! `escape`. `diff` and `layout` take any text, well-formed or not. [`template`] builds documents, and
 //! [`charset`] turns them into bytes and back.
 
@@ -15,6 +16,7 @@ mod json;
 pub mod layout;
 pub mod limits;
 mod malformed;
+mod node;
 mod path;
 mod select;
 pub mod template;
@@ -28,8 +30,9 @@ use std::{borrow::Cow, fmt, ops::Range};
 use serde::{Deserialize, Serialize};
 
 pub use diff::{Change, changed_values, diff};
-pub use edit::{Edit, EditError, ValueKind, apply};
+pub use edit::{Edit, EditError, How, ValueKind, apply};
 pub use malformed::Malformed;
+pub use node::Node;
 pub use path::{Path, PathError};
 pub use select::SelectError;
 use tree::Tree;

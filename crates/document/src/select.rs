@@ -160,13 +160,22 @@ pub(super) fn count(tree: &Tree<'_>, stages: &[Stage], aim: Aim, budget: &mut Bu
 }
 
 pub(super) fn values(tree: &Tree<'_>, stages: &[Stage], at_most: usize) -> Result<Vec<String>, SelectError> {
+    values_as(tree, stages, at_most, |tree, id| tree.value(id).into())
+}
+
+pub(super) fn values_as(
+    tree: &Tree<'_>,
+    stages: &[Stage],
+    at_most: usize,
+    read: fn(&Tree<'_>, NodeId) -> String,
+) -> Result<Vec<String>, SelectError> {
     let mut values = Vec::new();
     each_innermost(tree, stages, Aim::Existing, &mut Budget::new(), &mut |tree, found, budget| {
         for id in found.into_iter().take(at_most - values.len()) {
             within_limit(values.len() + 1)?;
-            let value = tree.value(id);
+            let value = read(tree, id);
             budget.produce(value.len())?;
-            values.push(value.into_owned());
+            values.push(value);
         }
         Ok(())
     })?;

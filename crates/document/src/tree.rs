@@ -137,6 +137,38 @@ impl<'a> Tree<'a> {
         &self.text[self.nodes[id].span.clone()]
     }
 
+    /// A JSON value as it is written, quotes and all.
+    pub(super) fn json(&self, id: NodeId) -> &'a str {
+        let (span, quotes) = (&self.nodes[id].span, usize::from(self.nodes[id].kind == Kind::String));
+        &self.text[span.start - quotes..span.end + quotes]
+    }
+
+    /// Each child with all its bytes: its tags, or its name and quotes.
+    pub(super) fn outers(&self, parent: NodeId) -> impl Iterator<Item = (NodeId, Range<usize>)> {
+        let mut after = self.nodes[parent].span.start + 1;
+        self.children(parent).map(move |id| {
+            let Node { kind, name, span, .. } = &self.nodes[id];
+            let (before, rest) = (&self.text[..span.start], &self.text[span.end..]);
+            let outer = match kind {
+                Kind::Element => before.rfind('<').unwrap_or(0)..span.end + rest.find('>').map_or(0, |at| at + 1),
+                Kind::Attribute => before.rfind(&**name).unwrap_or(0)..span.end + 1,
+                Kind::Text => span.clone(),
+                _ => {
+                    let start =
+                        self.text.len() - self.text[after..].trim_start_matches([' ', '\t', '\r', '\n', ',']).len();
+                    start..span.end + usize::from(*kind == Kind::String)
+                }
+            };
+            after = outer.end;
+            (id, outer)
+        })
+    }
+
+    pub(super) fn outer(&self, id: NodeId) -> Range<usize> {
+        let own = self.outers(self.nodes[id].parent).find(|(child, _)| *child == id);
+        own.map_or(self.nodes[id].span.clone(), |(_, outer)| outer)
+    }
+
     pub fn value(&self, id: NodeId) -> Cow<'a, str> {
         let raw = self.raw(id);
         let needs_decoding = match self.nodes[id].kind {

@@ -38,12 +38,13 @@ pub struct OwnedTexts {
     pub original: String,
     given: Option<String>,
     envelope: String,
-    attributes: Attributes,
+    pub attributes: Attributes,
+    pub original_attributes: Option<Attributes>,
 }
 
 impl Read {
     pub fn facts(&self, now: Time) -> Facts<'_> {
-        let texts = self.texts.as_ref().map(|OwnedTexts { body, original, given, envelope, attributes }| Texts {
+        let texts = self.texts.as_ref().map(|OwnedTexts { body, original, given, envelope, attributes, .. }| Texts {
             body,
             original,
             given: given.as_deref(),
@@ -51,6 +52,7 @@ impl Read {
             attributes,
         });
         Facts {
+            original_attributes: self.texts.as_ref().and_then(|texts| texts.original_attributes.as_ref()),
             now,
             texts,
             queue_problem: self.queue_problem.clone(),
@@ -117,12 +119,24 @@ impl Reader<'_> {
             store.unpack(content).await.map(Some)
         };
         let wrapping = async {
-            let is_needed = edit.is_some() && record.detail.origin.is_some();
+            let is_needed =
+                (edit.is_some() || record.detail.original_attributes.is_some()) && record.detail.origin.is_some();
             if is_needed { wrapping(store, record).await } else { Ok(Default::default()) }
         };
         let (body, original, given, (envelope, attributes)) =
             futures::try_join!(store.text(record.id(), &record.detail.body), original, given, wrapping)?;
-        Ok(OwnedTexts { original: original.unwrap_or_else(|| body.clone()), body, given, envelope, attributes })
+        let original_attributes = match &record.detail.original_attributes {
+            Some(stored) => Some(read_attributes(store, record, stored).await?),
+            None => None,
+        };
+        Ok(OwnedTexts {
+            original_attributes,
+            original: original.unwrap_or_else(|| body.clone()),
+            body,
+            given,
+            envelope,
+            attributes,
+        })
     }
 }
 
@@ -143,7 +157,7 @@ pub async fn wrapping(store: &Store, record: &Record) -> Result<(String, Attribu
     let is_wrapped = record.detail.origin.as_ref().is_some_and(|origin| origin.payload.is_some());
     let envelope =
         async { if is_wrapped { store.text(record.id(), &record.detail.original).await } else { Ok("".into()) } };
-    futures::try_join!(envelope, read_attributes(store, record))
+    futures::try_join!(envelope, read_attributes(store, record, &record.detail.attributes))
 }
 
 /// For a fault on the way to a return queue.

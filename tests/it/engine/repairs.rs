@@ -80,7 +80,7 @@ async fn the_function_enforces_the_policy_and_a_refusal_changes_nothing() {
         let refusal = world.operator.act((&before.summary).into(), action, reason).await.unwrap_err();
         assert!(refusal.to_string().contains(words), "{refusal}");
     }
-    let missing = world.operator.act(Target { id: "none".into(), version: 1 }, resend(&[]), "why").await;
+    let missing = world.operator.act(Target::new("none", 1), resend(&[]), "why").await;
     assert_eq!(missing, Err(Error::Refused(Refusal::NotFound)));
     let read_only = world.operator.clone().read_only(true);
     assert_eq!(read_only.act((&before.summary).into(), Action::Archive, "why").await, Err(Error::ReadOnly));

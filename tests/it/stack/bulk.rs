@@ -120,3 +120,30 @@ async fn notes_archives_and_exports_cover_closed_records_and_keep_text_as_text()
         assert!(!stack.nixie(arguments).await.ok().contains(['\u{1b}', '\u{9b}']), "{arguments:?}");
     }
 }
+
+#[tokio::test]
+async fn worksheets_and_computed_edits_each_run_as_one_job() {
+    let total = size("NIXIE_BULK_SIZE", 20);
+    let stack = failed("sheets", total).await;
+    assert_eq!(stack.nixie(&["list", "--count"]).await.ok().trim(), total.to_string());
+    for name in ["out.xlsx", "out.csv"] {
+        stack.nixie(&["worksheet", "--output", name]).await.ok();
+        stack.nixie(&["worksheet", "--output", name]).await.fails(1, "cannot write a new file");
+        stack.nixie(&["resend", "--from", name, "--yes"]).await.fails(1, "has a new value");
+    }
+    stack
+        .nixie(&["resend", "--from", stack.file("odd.csv", "id,unti\n0,x\n"), "--yes"])
+        .await
+        .fails(1, "did you mean `unit`");
+    let reshape = ["--compute", "$.n", "value|string", "--append", "$", r#""good":true"#, "--rename", "$.unit", "u"];
+    stack.nixie(&[&["resend", "--query", "id:0,1", "--yes", "--wait"], &reshape[..]].concat()).await.ok();
+    assert_eq!(stack.service.accepted()[0], r#"{"n":"0","u":"bad","good":true}"#);
+
+    let rows: String = (1..total).map(|n| format!("{n};1;good {n}\r\n")).collect();
+    let sheet = stack.file("back.csv", format!("Id;Version;Unit\r\n{rows}"));
+    let ran = stack.nixie(&["resend", "--from", sheet, "--rate", "1000", "--yes", "--wait"]).await;
+    assert!(ran.stderr.contains("row 2: 1 has changed"), "{ran:?}");
+    let accepted = stack.service.accepted();
+    assert!((2..total).all(|n| accepted.binary_search(&format!(r#"{{"n":{n},"unit":"good {n}"}}"#)).is_ok()));
+    assert_eq!(accepted.len(), total);
+}

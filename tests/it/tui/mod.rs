@@ -5,6 +5,7 @@ mod desk;
 mod drafts;
 mod lines;
 mod list;
+mod nodes;
 mod repair;
 mod screens;
 mod slips;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use nixie_core::action::command::{Action, Control, Resend, Target};
+use nixie_core::action::command::{Action, Control, Pace, Resend, Target};
 use nixie_core::config::Config;
 use nixie_core::job::JobSummary;
 use nixie_core::query::Query;
@@ -29,15 +29,27 @@ pub enum Event {
     Performed(Operation, Result<()>),
     /// The text that the person's own editor left.
     Edited(Result<String, String>),
+    Sheet(Result<crate::worksheet::Sheet, String>),
     /// How a copy or a save went, in words.
     Exported(Result<String, String>),
 }
 
 pub enum Effect {
     Ask(Request),
-    Copy { what: &'static str, text: String },
-    Save { path: String, bytes: Vec<u8> },
-    Edit { text: String, extension: &'static str },
+    Copy {
+        what: &'static str,
+        text: String,
+    },
+    Save {
+        path: String,
+        bytes: Vec<u8>,
+    },
+    Edit {
+        text: String,
+        extension: &'static str,
+    },
+    /// For the next start.
+    KeepReasons(Vec<String>),
     Repaint,
     Quit,
 }
@@ -48,6 +60,7 @@ pub enum Request {
     Open { number: RequestId, id: String, config: Arc<Config> },
     Search(RequestId, Query),
     StopSearch,
+    ReadSheet(String),
     Preview { number: RequestId, config: Arc<Config>, targets: Vec<Target>, action: Action },
     Perform { operation: Operation, reason: String },
 }
@@ -76,7 +89,7 @@ pub enum Report {
 #[derive(Clone)]
 pub enum Operation {
     OnRecord(Target, Action),
-    StartJob { targets: Arc<Vec<Target>>, action: Action, description: String },
+    StartJob { targets: Arc<Vec<Target>>, action: Action, description: String, pace: Pace },
     ControlJob(String, Control),
     PauseRoute(String),
     ResumeRoute(String),

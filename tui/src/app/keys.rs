@@ -1,6 +1,7 @@
 //! The one table behind the keys, the footer and the help.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use nixie_document::How;
 
 use super::Tab;
 
@@ -86,6 +87,11 @@ pub enum Command {
     Insist,
     Carry(bool),
     Line,
+    /// The node under the cursor of the document.
+    Node(How),
+    Widen,
+    WriteSheet,
+    ReadSheet,
     TakeOffer,
     Forget,
     Undo,
@@ -106,6 +112,8 @@ impl Command {
                 | Pause
                 | CancelJob
                 | BringBack
+                | Node(_)
+                | ReadSheet
                 | TakeOffer
                 | Forget
         )
@@ -158,6 +166,13 @@ pub const BINDINGS: &[Binding] = {
         bind(&["u"], C::Restore, RECORD, "restore", "Restore from the archive"),
         bind(&["Esc"], C::Back, &[Failures], "clear", "Stop the search, clear the marks or clear the filter"),
         bind(&["Esc"], C::Back, &[Detail], "back", "Go back to the list"),
+        bind(&["i"], C::Node(How::Set), &[Detail], "change", "Change the values on this line"),
+        bind(&["x", "Delete"], C::Node(How::Remove), &[Detail], "remove", "Remove what starts on this line"),
+        bind(&["a"], C::Node(How::Append), &[Detail], "add", "Add to it, or beside it"),
+        bind(&["d"], C::Node(How::Duplicate), &[Detail], "", "Duplicate it"),
+        bind(&["R"], C::Node(How::Rename), &[Detail], "", "Rename it"),
+        bind(&["W"], C::WriteSheet, &[Failures, Overview], "", "Write a worksheet for the marked records, or this cause"),
+        bind(&["I"], C::ReadSheet, &[Failures, Overview], "", "Repair records from a worksheet that has been filled in"),
         bind(&["/"], C::Filter, &[Failures], "filter", "Filter as you type"),
         bind(&["Space"], C::Mark, &[Failures], "mark", "Mark the record, to act on several at once"),
         bind(&["a"], C::MarkAll, &[Failures], "", "Mark all that are shown"),
@@ -196,6 +211,7 @@ pub const BINDINGS: &[Binding] = {
         bind(&["Enter"], C::Enter, &[Buttons, Menu], "choose", ""),
         bind(&["Enter"], C::Accept, &[Answer], "confirm", ""),
         bind(&["Ctrl-B"], C::FromOriginal, &[Form, Buttons, Answer], "original", "Go back to the original, dropping earlier edits"),
+        bind(&["Ctrl-G"], C::Widen, &[Form], "whole cause", "Make the same change in every record of this cause"),
         bind(&["Ctrl-Y"], C::Insist, &[Buttons, Answer], "send anyway", ""),
         bind(&["Down"], C::RecentReason, &[Form, Answer], "recent reason", "On the reason: take a recent one"),
         bind(&["Tab", "Down"], C::Cycle(1), &[Form], "next field", "Next field"),

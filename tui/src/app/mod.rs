@@ -33,6 +33,7 @@ pub(crate) use self::open_record::{Part, extension};
 pub(crate) use self::selection::Selection;
 pub(crate) use self::shared::{Shared, Step};
 use crate::dialogs::Dialog;
+use crate::dialogs::menu::Menu;
 use crate::present::words;
 use crate::screens::Screens;
 use crate::widgets::canvas::Viewport;
@@ -78,6 +79,11 @@ impl App {
             dialogs: Vec::new(),
             viewport: Viewport::default(),
         }
+    }
+
+    /// The newest first.
+    pub fn recall_reasons<'a>(&mut self, reasons: impl DoubleEndedIterator<Item = &'a str>) {
+        reasons.rev().for_each(|reason| self.shared.operations.remember_reason(reason));
     }
 
     pub fn update(&mut self, event: Event) -> Vec<Effect> {
@@ -135,6 +141,11 @@ impl App {
                 shared.performed(operation, result);
             }
             Event::Edited(Ok(text)) => shared.step(Step::Edited { text, is_from_outside: true }),
+            Event::Sheet(Ok(sheet)) => {
+                self.merge(sheet.summaries.clone());
+                crate::screens::open_sheet(sheet, &mut self.shared);
+            }
+            Event::Sheet(Err(why)) => shared.open(Menu::notice("The worksheet cannot be used", &why)),
             Event::Exported(Ok(done)) => shared.notify(Tone::Good, done),
             Event::Edited(Err(why)) | Event::Exported(Err(why)) => shared.notify(Tone::Bad, words::sentence(&why)),
         }

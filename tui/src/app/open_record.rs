@@ -2,6 +2,7 @@
 
 use nixie_core::action::policy;
 use nixie_core::config::{Config, EditPolicy, Field, Policy};
+use nixie_core::destination::http::location::locate;
 use nixie_core::record::Summary;
 use nixie_document::{Document, Format, Match};
 use nixie_engine::operator::FullRecord;
@@ -30,6 +31,9 @@ pub struct OpenRecord {
     pub(crate) editable: Vec<(Field, Vec<Match>)>,
     /// Which of them the service complained of.
     pub(crate) named: Option<usize>,
+    /// Whether the reply says where, and which place of that field is there.
+    pub(crate) is_located: bool,
+    pub(crate) place: Option<Match>,
     /// The byte where a repair would most likely start.
     pub(crate) aim: usize,
     pub(crate) malformed: Option<String>,
@@ -39,17 +43,25 @@ pub struct OpenRecord {
 
 impl OpenRecord {
     pub fn new(full: FullRecord, config: &Config) -> OpenRecord {
-        let Policy { edit, fields, .. } = policy(config, &full.record.summary);
+        let Policy { edit, fields, location, .. } = policy(config, &full.record.summary);
         let parsed = Document::parse(&full.body);
         let places = |field: &Field| parsed.as_ref().ok().and_then(|document| document.select(&field.path).ok());
         let editable = fields.iter().filter(|field| !field.read_only && edit != EditPolicy::None);
         let editable: Vec<_> = editable.map(|field| (field.clone(), places(field).unwrap_or_default())).collect();
 
         let reply = full.reply().map(|reply| reply.text().into_owned()).unwrap_or_default();
+        let located = parsed.as_ref().ok().and_then(|document| locate(&reply, location, document));
+        let is_located =
+            |found: &Match| located.as_ref().is_some_and(|at| at.start <= found.span.start && found.span.end <= at.end);
+        let is_there = |matches: &[Match]| matches.iter().any(|found| located.is_none() || is_located(found));
+        let candidates: Vec<_> = editable.iter().enumerate().filter(|(_, (_, matches))| is_there(matches)).collect();
         let named = [&*full.record.summary.reason, &reply].into_iter().find_map(|said| {
-            let mentions = editable.iter().enumerate().filter_map(|(at, (field, _))| Some((mention(said, field)?, at)));
+            let mentions = candidates.iter().filter_map(|(at, (field, _))| Some((mention(said, field, fields)?, *at)));
             mentions.min().map(|(_, at)| at)
         });
+        let named = named.or(candidates.first().map(|(at, _)| *at));
+        let there: Vec<_> = named.iter().flat_map(|&at| &editable[at].1).filter(|found| is_located(found)).collect();
+        let place = <[_; 1]>::try_from(there).ok().map(|[found]| found.clone());
         let mut spans = Vec::new();
         for (field, matches) in &editable {
             spans.extend(matches.iter().map(|found| (found.span.clone(), field.label().to_owned())));
@@ -58,9 +70,16 @@ impl OpenRecord {
 
         let malformed = parsed.err().filter(|malformed| malformed.format != Format::Text);
         let first_place = editable.get(named.unwrap_or(0)).and_then(|(_, matches)| matches.first());
-        let aim = first_place.map(|found| found.span.start).or(malformed.as_ref().map(|it| it.offset)).unwrap_or(0);
+        let aim = located
+            .as_ref()
+            .map(|at| at.start)
+            .or(first_place.map(|found| found.span.start))
+            .or(malformed.as_ref().map(|it| it.offset))
+            .unwrap_or(0);
         OpenRecord {
-            document: Pager::new(full.body.clone(), spans, aim),
+            document: Pager::new(full.body.clone(), spans, aim).pointing_at(located.clone()),
+            is_located: located.is_some(),
+            place,
             reply: Pager::new(reply, Vec::new(), 0),
             malformed: malformed.map(|malformed| malformed.to_string()),
             fields: fields.to_vec(),
@@ -104,11 +123,20 @@ impl OpenRecord {
     }
 }
 
-/// Where the text first names the field: by its label, its name, or the last word of its path.
-fn mention(text: &str, field: &Field) -> Option<usize> {
-    let path = field.path.to_string();
+/// Where the text first names the field: by its label, its name, or the last word of its path if no other has that.
+fn mention(text: &str, field: &Field, fields: &[Field]) -> Option<usize> {
     let in_word = |c: char| c.is_alphanumeric() || c == '_';
-    let last_word = path.rsplit(|c| !in_word(c)).find(|word| word.starts_with(char::is_alphabetic) && *word != "text");
+    let last_word_of = |field: &'_ Field| {
+        field
+            .path
+            .as_str()
+            .rsplit(|c| !in_word(c))
+            .find(|word| word.starts_with(char::is_alphabetic) && *word != "text")
+            .map(str::to_owned)
+    };
+    let last_word = last_word_of(field)
+        .filter(|word| fields.iter().filter(|it| last_word_of(it).as_ref() == Some(word)).count() == 1);
+    let last_word = last_word.as_deref();
     let found = [field.label(), &field.name].into_iter().chain(last_word).flat_map(|name| find_all(text, name));
     let whole_words = found.filter(|at| !text[..at.start].ends_with(in_word) && !text[at.end..].starts_with(in_word));
     whole_words.map(|at| at.start).min()

@@ -56,6 +56,11 @@ impl Shared {
         }
     }
 
+    /// What `Down` offers: the reasons that the route allows, or else the recent ones.
+    pub fn reasons<'a>(&'a self, allowed: &'a [String]) -> &'a [String] {
+        if allowed.is_empty() { &self.operations.recent_reasons } else { allowed }
+    }
+
     pub fn has_draft(&self, index: RecordIndex) -> bool {
         self.operations.drafts.contains_key(&(index, false))
     }
@@ -68,6 +73,9 @@ impl Shared {
     pub(super) fn perform(&mut self, operation: &Operation, reason: String) {
         if operation.action().is_none_or(|(action, _)| *action != Action::Note) {
             self.operations.remember_reason(&reason);
+            if !reason.trim().is_empty() {
+                self.effect(super::Effect::KeepReasons(self.operations.recent_reasons.clone()));
+            }
         }
         match operation {
             Operation::OnRecord(target, Action::Resend(_)) => {
@@ -115,8 +123,15 @@ impl Shared {
             Operation::OnRecord(target, Action::Confirm { delivered }) => {
                 format!("Recorded that {} {}.", target.id, if delivered { "arrived" } else { "did not arrive" })
             }
-            Operation::StartJob { targets, .. } => {
-                self.operations.drafts.retain(|_, draft| !std::sync::Arc::ptr_eq(&draft.selection.targets, &targets));
+            Operation::StartJob { targets, action, .. } => {
+                let is_sent = |draft: &Form| {
+                    action.edit().is_some()
+                        && draft.is_widened
+                        && targets.iter().any(|it| it.id == draft.full.record.id())
+                };
+                self.operations
+                    .drafts
+                    .retain(|_, draft| !std::sync::Arc::ptr_eq(&draft.selection.targets, &targets) && !is_sent(draft));
                 format!("The job has started.{}", if self.setup.demo { "" } else { " It carries on even if you quit." })
             }
             Operation::ControlJob(_, Control::Cancel) => {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use nixie_core::action::command::{Action, Target};
 use nixie_core::action::policy;
+use nixie_core::query::group::GroupKey;
 use nixie_core::record::{State, Summary};
 use nixie_core::text::count;
 use nixie_engine::operator::in_sending_order;
@@ -27,6 +28,7 @@ pub struct Selection {
     /// Marked records that the filter hides.
     pub hidden: usize,
     pub is_whole_cause: bool,
+    pub cautions: Vec<String>,
     pub doubtful: usize,
     pub dead_letters: usize,
     pub held: usize,
@@ -35,6 +37,8 @@ pub struct Selection {
     /// Other open records of their lines can matter to what is done.
     pub has_company: bool,
     pub needs_reason: bool,
+    /// The reasons that are allowed, if its route lists them.
+    pub reasons: Vec<String>,
 }
 
 impl Selection {
@@ -54,7 +58,12 @@ impl Selection {
 
     pub fn operation(&self, action: Action) -> Operation {
         if self.is_bulk {
-            Operation::StartJob { targets: self.targets.clone(), action, description: self.description.clone() }
+            Operation::StartJob {
+                targets: self.targets.clone(),
+                action,
+                description: self.description.clone(),
+                pace: Default::default(),
+            }
         } else {
             Operation::OnRecord(self.targets[0].clone(), action)
         }
@@ -70,6 +79,12 @@ impl Selection {
         let all = shared.records.on_all_cores(0..shared.records.count());
         let indexes: Vec<_> = all.filter(|(index, summary)| wanted(*index, summary)).map(|(index, _)| index).collect();
         Selection::of(shared, &indexes, description)
+    }
+
+    pub fn of_cause(shared: &Shared, key: &GroupKey) -> Option<Selection> {
+        let is_of_cause = |_, it: &Summary| it.state.is_open() && it.cause == key.cause && GroupKey::of(it) == *key;
+        let selection = Selection::of_all(shared, is_of_cause, format!("{}: {}", key.place(), key.cause))?;
+        Some(Selection { is_whole_cause: true, ..selection })
     }
 
     pub fn of(shared: &Shared, indexes: &[RecordIndex], description: String) -> Option<Selection> {
@@ -93,8 +108,10 @@ impl Selection {
             description,
             needs_reason: places.values().any(|summary| policy(&shared.stack.config, summary).require_reason),
             places: places.into_keys().map(str::to_owned).collect(),
+            reasons: policy(&shared.stack.config, records.get(example)).reasons.to_vec(),
             hidden: 0,
             is_whole_cause: false,
+            cautions: Vec::new(),
             doubtful,
             dead_letters,
         })

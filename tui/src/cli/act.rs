@@ -1,9 +1,9 @@
 //! `nixie resend`, `edit`, `archive`, `restore`, `note` and `confirm`: one record by a command, and more by a job.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use nixie_core::action::command::{Action, Pace, Target};
 use nixie_core::record::{Refusal, State, Summary};
-use nixie_core::text::count;
+use nixie_core::text::{count, printable};
 use nixie_engine::operator::{Error, Operator, in_sending_order};
 use serde_json::json;
 
@@ -14,6 +14,7 @@ use super::output::{Out, ask, progress, require_person, tell};
 use super::review::Review;
 use super::{Usage, jobs};
 use crate::present::{SAMPLE, release_words};
+use crate::worksheet::{self, Sheet};
 
 /// Other work on this many records takes a moment, so the command waits for it unasked.
 const QUICK: usize = 400;
@@ -30,7 +31,15 @@ pub async fn run(
     let pace = pace.unwrap_or_default();
     check_usage(selection, &action, pace)?;
     let verb = action.verb();
-    let summaries = without_held(select(operator, selection, &action).await?, &action)?;
+    let (summaries, rows) = match &selection.from {
+        Some(file) => {
+            let Sheet { targets, summaries, cautions } = worksheet::load(operator, file).await?;
+            cautions.iter().for_each(|caution| tell(printable(caution)));
+            (summaries, Some(targets))
+        }
+        None => (select(operator, selection, &action).await?, None),
+    };
+    let summaries = without_held(summaries, &action)?;
     if matches!(action, Action::Archive | Action::Confirm { delivered: true }) {
         release_words(lines_of(operator, &summaries).await?.released_by(&summaries)).into_iter().for_each(tell);
     }
@@ -48,11 +57,12 @@ pub async fn run(
         tell("No record matches, so there is nothing to do.");
         return Ok(());
     }
-    let mut targets = in_sending_order(&summaries);
+    let mut targets = rows.unwrap_or_else(|| in_sending_order(&summaries));
     if let Some(version) = selection.if_version {
         targets[0].version = version;
     }
-    let single = summaries.len() == 1 && (selection.query.is_none() || replaces_body(&action));
+    let single =
+        summaries.len() == 1 && selection.from.is_none() && (selection.query.is_none() || replaces_body(&action));
     if !single && replaces_body(&action) {
         bail!("--body-file replaces one record's body, and the query matches {}; narrow it", summaries.len());
     }
@@ -122,6 +132,7 @@ fn check_usage(selection: &Selection, action: &Action, pace: Pace) -> Result<(),
         _ if selection.query.as_ref().is_some_and(|query| query.trim().is_empty()) => {
             "the query is empty; for every open record, write state:open"
         }
+        _ if selection.from.is_some() && action.edit().is_none() => "--from is for resend and edit",
         Action::Edit(edit) if !edit.is_edit() => "say what to change, as with --set FIELD=VALUE",
         Action::Note if selection.reason.trim().is_empty() => "give the note with --text",
         _ => return pace.check().map_err(Usage),
@@ -136,9 +147,24 @@ async fn select(operator: &Operator, selection: &Selection, action: &Action) -> 
         let bar = progress("Searched", None);
         return Ok(operator.select(&query, |searched| bar.inc(searched as u64)).await?);
     }
-    let summaries = operator.summaries(&selection.ids).await?;
+    let mut ids = selection.ids.clone();
+    if ids == ["-"] {
+        let text = std::io::read_to_string(std::io::stdin()).context("cannot read the ids from standard input")?;
+        ids = text
+            .trim_start_matches('\u{feff}')
+            .lines()
+            .map(str::trim)
+            .filter(|id| !id.is_empty())
+            .map(Into::into)
+            .collect();
+        ensure!(
+            ids.len() < 2 || selection.if_version.is_none(),
+            Usage("--if-version is for one record; give one id".into())
+        );
+    }
+    let summaries = operator.summaries(&ids).await?;
     let found: std::collections::HashSet<&str> = summaries.iter().map(|summary| &*summary.id).collect();
-    match selection.ids.iter().find(|id| !found.contains(id.as_str())) {
+    match ids.iter().find(|id| !found.contains(id.as_str())) {
         Some(id) => Err(Error::from(Refusal::NotFound)).context(format!("cannot {} {id}", action.verb())),
         None => Ok(summaries),
     }

@@ -5,11 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
-use nixie_core::action::command::{Pace, Place, Resend, Setting};
-use nixie_core::wire::content::Content;
 
-use super::Usage;
-use super::output::read_document;
+use super::edit_args::ResendArgs;
 
 const QUERY_HELP: &str = "A query is terms that must all hold. `-` negates a term, and a comma lists alternatives:
   type:Consultation status:409,422 state:failed since:2h until:2027-01-31 id:ID route:NAME source:NAME
@@ -75,6 +72,21 @@ pub enum Command {
         /// Stop after this many
         #[arg(long, value_name = "N")]
         limit: Option<usize>,
+        /// Print only the ids
+        #[arg(long, conflicts_with = "count")]
+        ids: bool,
+        /// Print only how many match
+        #[arg(long, conflicts_with = "limit")]
+        count: bool,
+    },
+    /// Write a spreadsheet with a row for each record, to fill in and give to `resend --from`
+    #[command(after_help = QUERY_HELP)]
+    Worksheet {
+        #[command(flatten)]
+        query: QueryWords,
+        /// A new .xlsx or .csv file
+        #[arg(long, short, value_name = "FILE")]
+        output: PathBuf,
     },
     /// Count records by cause
     #[command(after_help = QUERY_HELP)]
@@ -238,12 +250,15 @@ pub struct ShowArgs {
 
 #[derive(Debug, Args)]
 pub struct Selection {
-    /// The records' ids
-    #[arg(value_name = "ID", required_unless_present = "query", conflicts_with = "query")]
+    /// The records' ids. `-` reads them from standard input, one a line
+    #[arg(value_name = "ID", required_unless_present_any = ["query", "from"], conflicts_with = "query")]
     pub ids: Vec<String>,
     /// Every record that matches, in place of ids
     #[arg(long, allow_hyphen_values = true)]
     pub query: Option<String>,
+    /// For resend and edit: the rows of a worksheet, each with its own values
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["ids", "query", "if_version"])]
+    pub from: Option<PathBuf>,
     /// Why, for the history
     #[arg(
         long,
@@ -266,94 +281,6 @@ pub struct Selection {
     /// Return when the work has ended or paused itself, and exit 0 only if all of it succeeded
     #[arg(long)]
     pub wait: bool,
-}
-
-#[derive(Debug, Args)]
-pub struct ResendArgs {
-    #[command(flatten)]
-    pub selection: Selection,
-    /// Set a named field
-    #[arg(long, value_name = "FIELD=VALUE", value_parser = field_setting)]
-    set: Vec<Setting>,
-    /// Set what an XPath or JSONPath matches
-    #[arg(long, num_args = 2, value_names = ["PATH", "VALUE"], allow_hyphen_values = true)]
-    set_path: Vec<String>,
-    /// Set a field or path wherever its value is OLD, and nowhere else
-    #[arg(long, num_args = 3, value_names = ["TARGET", "OLD", "NEW"], allow_hyphen_values = true)]
-    replace: Vec<String>,
-    /// Set a field or path in every place that it matches
-    #[arg(long, num_args = 2, value_names = ["TARGET", "VALUE"], allow_hyphen_values = true)]
-    set_all: Vec<String>,
-    /// Let each --set and --set-path change every place that it matches
-    #[arg(long, visible_alias = "all")]
-    all_matches: bool,
-    /// Replace one record's whole body. `-` is standard input
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["set", "set_path", "replace", "set_all"])]
-    body_file: Option<PathBuf>,
-    /// Start from the original, and drop every earlier edit
-    #[arg(long)]
-    from_original: bool,
-    /// Edit signed XML, though its signature will no longer hold
-    #[arg(long)]
-    break_signature: bool,
-    /// Make the change to this field in the held messages that share its original value too
-    #[arg(long, value_name = "FIELD")]
-    carry: Vec<String>,
-    /// Leave the held messages as they are
-    #[arg(long, conflicts_with = "carry")]
-    no_carry: bool,
-    /// Send a message ahead of earlier ones of its group, or after later ones
-    #[arg(long)]
-    out_of_order: bool,
-    /// Resend doubtful records too, though the service may already have them
-    #[arg(long)]
-    may_duplicate: bool,
-    /// Return dead letters to this queue, not their own
-    #[arg(long, visible_alias = "return-to", value_name = "QUEUE")]
-    to: Option<String>,
-    /// The most resends that a job starts in a second
-    #[arg(long, value_name = "PER_SECOND", default_value_t = Pace::default().rate)]
-    rate: f64,
-    /// How many must be delivered before a job sends the rest
-    #[arg(long, value_name = "N", default_value_t = Pace::default().canaries)]
-    canaries: usize,
-}
-
-fn field_setting(text: &str) -> Result<Setting, &'static str> {
-    let (name, value) = text.split_once('=').ok_or("write it as FIELD=VALUE")?;
-    Ok(Setting::field(name, value))
-}
-
-impl ResendArgs {
-    pub fn options(&self) -> Result<Resend> {
-        let mut set = self.set.clone();
-        for [path, value] in self.set_path.as_chunks().0 {
-            let place = Place::Path(path.parse().map_err(|error| Usage(format!("--set-path {path}: {error}")))?);
-            set.push(Setting::new(place, value));
-        }
-        for [target, old, new] in self.replace.as_chunks().0 {
-            set.push(Setting::replacing(Place::parse(target).map_err(Usage)?, old, new));
-        }
-        for [target, value] in self.set_all.as_chunks().0 {
-            set.push(Setting::everywhere(Place::parse(target).map_err(Usage)?, value));
-        }
-        Ok(Resend {
-            set,
-            all_matches: self.all_matches,
-            body: self.body_file.as_deref().map(read_document).transpose()?.map(Content::Text),
-            from_original: self.from_original,
-            may_duplicate: self.may_duplicate,
-            out_of_order: self.out_of_order,
-            break_signature: self.break_signature,
-            carry: self.carry.clone(),
-            no_carry: self.no_carry,
-            to: self.to.clone(),
-        })
-    }
-
-    pub fn pace(&self) -> Option<Pace> {
-        Some(Pace { rate: self.rate, canaries: self.canaries })
-    }
 }
 
 #[derive(Debug, Args)]

@@ -1,12 +1,10 @@
 //! `nixie export`.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use nixie_core::record::{HistoryEntry, Refusal, State, Summary};
-use nixie_core::text::{clip, is_unprintable, printable};
 use nixie_engine::operator::{Error, FullRecord, Operator};
 use serde::Serialize;
 
@@ -15,10 +13,9 @@ use super::json::Shown;
 use super::list::parse_query;
 use super::output::{Out, progress};
 use super::show::revision_lines;
+use crate::present::csv_row;
 
 const AT_ONCE: usize = 80;
-/// A spreadsheet's cell holds 32,767 characters.
-const MAX_CELL_BYTES: usize = 32_000;
 const HEADER: [&str; 17] = [
     "id",
     "state",
@@ -128,27 +125,4 @@ fn cells(summary: &Summary, entry: &HistoryEntry) -> [String; 17] {
         entry.revision.iter().flat_map(revision_lines).collect::<Vec<_>>().join("\n"),
         entry.calls.last_reply().map(|reply| reply.text().into_owned()).unwrap_or_default(),
     ]
-}
-
-fn csv_row(cells: [String; 17]) -> Result<Vec<u8>> {
-    // All quoted, so that a spreadsheet set to split at semicolons cannot start a cell in the middle of one.
-    let mut writer = csv::WriterBuilder::new()
-        .quote_style(csv::QuoteStyle::Always)
-        .terminator(csv::Terminator::CRLF)
-        .from_writer(Vec::new());
-    writer.write_record(cells.iter().map(|cell| inert(cell).into_owned()))?;
-    Ok(writer.into_inner()?)
-}
-
-/// Text that a spreadsheet will show and not run.
-fn inert(cell: &str) -> Cow<'_, str> {
-    let mut cell = clip(cell, MAX_CELL_BYTES);
-    if cell.chars().any(|c| c != '\n' && is_unprintable(c)) {
-        cell = cell.lines().map(printable).collect::<Vec<_>>().join("\n").into();
-    }
-    if cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) {
-        format!("'{cell}").into()
-    } else {
-        cell
-    }
 }

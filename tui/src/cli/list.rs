@@ -1,8 +1,10 @@
 //! `nixie list` and `nixie groups`.
 
 use std::collections::HashMap;
+use std::io::Write;
+use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, TryStreamExt};
 use nixie_core::query::Query;
 use nixie_core::query::group::{Group, Groups};
@@ -54,7 +56,13 @@ pub fn or_dash(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).filter(|text| !text.is_empty()).unwrap_or_else(|| "-".into())
 }
 
-pub async fn records(operator: &Operator, text: &str, limit: Option<usize>, out: &mut Out) -> Result<()> {
+pub async fn records(
+    operator: &Operator,
+    text: &str,
+    limit: Option<usize>,
+    only_ids: bool,
+    out: &mut Out,
+) -> Result<()> {
     let query = parse_query(operator, text).await?;
     let bar = query.searches_bodies().then(|| progress("Searched", None));
     let (mut search, mut columns) = (operator.search(&query).fuse(), Columns::default());
@@ -74,7 +82,9 @@ pub async fn records(operator: &Operator, text: &str, limit: Option<usize>, out:
         listed += found.matches.len();
         let lines = lines_of(operator, &found.matches).await?;
         let mut print = || {
-            if out.json {
+            if only_ids {
+                found.matches.iter().try_for_each(|summary| out.line(&*summary.id))?;
+            } else if out.json {
                 found.matches.iter().try_for_each(|summary| {
                     let mut listed = Listed::from(summary);
                     listed.held_behind = Some(lines.count_behind(summary));
@@ -95,6 +105,33 @@ pub async fn records(operator: &Operator, text: &str, limit: Option<usize>, out:
     if listed == 0 && !out.json {
         tell(nothing(&query));
     }
+    Ok(())
+}
+
+pub async fn count(operator: &Operator, text: &str, out: &mut Out) -> Result<()> {
+    let search = operator.search(&parse_query(operator, text).await?);
+    let count = search.try_fold(0, async |count, found| Ok(count + found.matches.len())).await?;
+    if out.json { out.object(&json!({ "count": count })) } else { out.line(count.to_string()) }
+}
+
+pub async fn worksheet(operator: &Operator, text: &str, file: &Path) -> Result<()> {
+    let as_xlsx = crate::worksheet::is_xlsx(file);
+    ensure!(
+        as_xlsx || file.extension().is_some_and(|it| it.eq_ignore_ascii_case("csv")),
+        Usage("the file's name must end in .xlsx or .csv".into())
+    );
+    let query = parse_query(operator, text).await?;
+    let summaries = operator.select(&query, |_| {}).await?;
+    ensure!(!summaries.is_empty(), "no record matches, so no worksheet was written");
+    let bytes = crate::worksheet::write(&summaries.iter().collect::<Vec<_>>(), &operator.config().await?, as_xlsx)?;
+    // One that is there may have been filled in.
+    let written = std::fs::File::create_new(file).and_then(|mut file| file.write_all(&bytes));
+    written.with_context(|| format!("cannot write a new file {}", file.display()))?;
+    tell(format!(
+        "Wrote {}. Fill it in, and run `nixie resend --from {}`.",
+        nixie_core::text::count(summaries.len(), "row"),
+        file.display()
+    ));
     Ok(())
 }
 

@@ -5,6 +5,7 @@ pub mod args;
 mod config;
 mod connect;
 pub mod doctor;
+mod edit_args;
 mod export;
 mod import;
 mod jobs;
@@ -88,7 +89,11 @@ async fn run(cli: &Cli) -> Result<()> {
         Command::Config(ConfigCommand::Apply(args)) => config::apply(global, args).await,
         Command::Config(ConfigCommand::Show { version }) => config::show(&reader().await?, *version, &mut out).await,
         Command::Send(args) => send::run(&reader().await?, args, &mut out).await,
-        Command::List { query, limit } => list::records(&reader().await?, &query.text(), *limit, &mut out).await,
+        Command::List { query, count: true, .. } => list::count(&reader().await?, &query.text(), &mut out).await,
+        Command::List { query, limit, ids, .. } => {
+            list::records(&reader().await?, &query.text(), *limit, *ids, &mut out).await
+        }
+        Command::Worksheet { query, output } => list::worksheet(&reader().await?, &query.text(), output).await,
         Command::Groups { query } => list::groups(&reader().await?, &query.text(), &mut out).await,
         Command::Show(args) => show::run(&reader().await?, args, &mut out).await,
         Command::Resend(args) => {

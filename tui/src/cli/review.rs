@@ -31,7 +31,7 @@ impl Review {
         mut out: Option<&mut Out>,
     ) -> Result<Review> {
         // A dry run is for seeing the edit, so it does not stop at a reason that has still to be written.
-        let reason = if out.is_some() && reason.is_empty() { "dry run" } else { reason };
+        let reason = Some(reason).filter(|reason| out.is_none() || !reason.is_empty());
         let mut previews =
             operator.preview(Arc::new(operator.config().await?), targets.to_vec(), action.clone(), reason);
         let (mut forecast, bar) = (Forecast::default(), progress("Checking", Some(targets.len())));
@@ -85,6 +85,10 @@ impl Review {
         let to = if queues.is_empty() { queues } else { format!(", to {queues}") };
         lines.push(format!("Would {verb} {}{edits}{to}.", count(forecast.going, "record")));
         lines.extend(tally_lines("Would skip", &forecast.skipped));
+        // The tally cuts a long refusal, and this one may name the paths to use.
+        if let Some((id, refusal)) = forecast.first_refusal.as_ref().filter(|(_, it)| it.to_string().contains('\n')) {
+            lines.extend(format!("In full, for {id}: {refusal}").lines().map(str::to_owned));
+        }
         lines
     }
 

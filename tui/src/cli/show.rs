@@ -166,7 +166,12 @@ pub fn change_lines(fields: &[FieldChange], diff: &[Change]) -> Vec<String> {
                 if change.cut { " …" } else { "" }
             )
         };
-        [side('-', &change.removed), side('+', &change.added)]
+        let is_whole = change.lead.is_empty() && change.trail.is_empty();
+        let sides = [('-', &change.removed), ('+', &change.added)]
+            .into_iter()
+            .filter(|(_, text)| !is_whole || !text.is_empty());
+        let row = (!change.row.is_empty()).then(|| format!("in “{}”", change.row));
+        row.into_iter().chain(sides.map(|(sign, text)| side(sign, text))).collect::<Vec<_>>()
     });
     fields.chain(diff).collect()
 }

@@ -1,6 +1,7 @@
 //! The editor of a whole document. It splices the document's own text, so what is not typed over stays byte for byte.
 
 use crossterm::event::{KeyCode, KeyEvent};
+use nixie_document::layout::Layout;
 use nixie_document::{Document, Format};
 
 use crate::widgets::input::{Input, Splice};
@@ -9,7 +10,7 @@ use ratatui::layout::{Margin, Rect};
 use super::prompt::{Prompt, Purpose};
 use crate::app::keys::{Command, Motion};
 use crate::app::{Shared, Step, Tone};
-use crate::widgets::canvas::{Canvas, padded, row, scrolled, split_bottom};
+use crate::widgets::canvas::{Canvas, padded, row, scrolled, split, split_bottom};
 use crate::widgets::document::scrollbar;
 use crate::widgets::pager::{cell_width, find_all};
 use crate::widgets::text::{head, span};
@@ -18,6 +19,9 @@ use crate::widgets::theme;
 /// Parsing more than this at every key would slow the typing. The form checks the result in any case.
 const CHECKED_BYTES: usize = 128 * 1024;
 
+/// For line numbers.
+const GUTTER: usize = 5;
+
 pub struct Editor {
     pub input: Input,
     /// The document's own, for the lines that are added.
@@ -25,6 +29,10 @@ pub struct Editor {
     undo: Vec<Splice>,
     /// Where each row on the screen starts.
     rows: Vec<usize>,
+    /// For each: how far it is indented, and its line's number if it starts one.
+    margins: Vec<(usize, Option<usize>)>,
+    layout: Option<Layout>,
+    complaint: String,
     width: usize,
     pub top: usize,
     pub problem: Option<String>,
@@ -32,14 +40,26 @@ pub struct Editor {
 }
 
 impl Editor {
-    pub fn new(text: String, cursor: usize) -> Editor {
+    pub fn new(text: String, cursor: usize, complaint: String) -> Editor {
         let line_end = match text.find(['\r', '\n']).map(|at| &text.as_bytes()[at..]) {
             Some([b'\r', b'\n', ..]) => "\r\n",
             Some([b'\r', ..]) => "\r",
             _ => "\n",
         };
         let (input, undo, rows, sought) = (Input::new(text), Vec::new(), Vec::new(), String::new());
-        let mut editor = Editor { input, line_end, undo, rows, width: 80, top: 0, problem: None, sought };
+        let mut editor = Editor {
+            input,
+            line_end,
+            undo,
+            rows,
+            margins: Vec::new(),
+            layout: None,
+            complaint,
+            width: 80,
+            top: 0,
+            problem: None,
+            sought,
+        };
         editor.input.go_to(cursor);
         editor.changed();
         editor
@@ -102,6 +122,7 @@ impl Editor {
         let text = self.input.text();
         let is_checked = text.len() <= CHECKED_BYTES && Format::of(text) != Format::Text;
         self.problem = is_checked.then(|| Document::parse(text).err()).flatten().map(|problem| problem.to_string());
+        self.layout = is_checked.then(|| Layout::of(text));
         self.wrap();
     }
 
@@ -113,20 +134,52 @@ impl Editor {
 
     fn wrap(&mut self) {
         let text = self.input.text();
-        self.rows = vec![0];
-        let mut column = 0;
+        // A document on one line is broken and indented on the screen only.
+        let layout = self.layout.as_ref().filter(|_| text.trim().lines().nth(2).is_none());
+        let starts = |layout: &'_ Layout| -> Vec<_> {
+            let lines = layout.lines().iter().enumerate();
+            lines
+                .filter_map(|(at, line)| {
+                    Some((layout.tokens(at).first()?.span().start, (usize::from(line.depth) * 2).min(self.width / 3)))
+                })
+                .collect()
+        };
+        let mut breaks = layout.map(starts).unwrap_or_default().into_iter().peekable();
+        (self.rows, self.margins) = (vec![0], vec![(0, Some(1))]);
+        let (mut column, mut indent, mut line) = (0, 0, 1);
         for (at, c) in text.char_indices() {
+            let laid_out = breaks.next_if(|(start, _)| *start <= at).filter(|_| column > 0);
             if c == '\n' || (c == '\r' && !text[at..].starts_with("\r\n")) {
+                (column, indent, line) = (0, 0, line + 1);
                 self.rows.push(at + 1);
-                column = 0;
+                self.margins.push((0, Some(line)));
             } else if c != '\r' {
-                if column > 0 && column + cell_width(c) > self.width {
+                if laid_out.is_some() || (column > 0 && indent + column + cell_width(c) > self.width) {
+                    (column, indent) = (0, laid_out.map_or(indent, |(_, indent)| indent));
                     self.rows.push(at);
-                    column = 0;
+                    self.margins.push((indent, None));
                 }
                 column += cell_width(c);
             }
         }
+    }
+
+    fn coloured(&self, range: std::ops::Range<usize>) -> Vec<crate::widgets::text::Span> {
+        let (text, mut at, mut spans) = (self.input.text(), range.start, Vec::new());
+        let lines = |layout: &'_ Layout| layout.line_at(range.start)..=layout.line_at(range.end);
+        for token in self.layout.iter().flat_map(|layout| lines(layout).flat_map(|line| layout.tokens(line))) {
+            let (start, end) = (token.span().start.max(at), token.span().end.min(range.end));
+            if start < end {
+                spans.extend([span(&text[at..start], theme::PLAIN), span(&text[start..end], theme::token(token.kind))]);
+                at = end;
+            }
+        }
+        spans.push(span(&text[at..range.end], theme::PLAIN));
+        spans
+    }
+
+    pub fn click(&mut self, row: usize, column: usize) {
+        self.go_to(row, column.saturating_sub(GUTTER + self.margins.get(row).map_or(0, |(indent, _)| *indent)));
     }
 
     pub fn row_count(&self) -> usize {
@@ -166,25 +219,30 @@ impl Editor {
 
 pub fn draw(canvas: &mut Canvas, body: Rect, editor: &mut Editor) {
     let inside = canvas.frame(body, "Edit the whole document", true);
+    let (complaint, inside) = split(inside, 1);
+    canvas.line(padded(complaint), span(head(&editor.complaint, padded(complaint).width.into()), theme::STRONG));
     let (area, verdict) = split_bottom(inside, 1);
     if let Some(problem) = &editor.problem {
         canvas.line(padded(verdict), span(head(&format!("! {problem}"), padded(verdict).width.into()), theme::CAUTION));
     }
     // One column is kept for the cursor at the end of a full row.
-    editor.fit(usize::from(area.width).saturating_sub(3));
+    editor.fit(usize::from(area.width).saturating_sub(3 + GUTTER));
     let (height, cursor_row) = (usize::from(area.height), editor.cursor_row());
     editor.top = scrolled(editor.top, cursor_row, editor.row_count(), height);
     canvas.viewport.page = height;
     for at in (editor.top..editor.row_count()).take(height) {
         let (start, text) = editor.row(at);
-        let spans = if at == cursor_row {
-            let (before, rest) = text.split_at((editor.input.cursor() - start).min(text.len()));
-            let (under, after) = rest.split_at(rest.ceil_char_boundary(1));
-            let under = if under.is_empty() { " " } else { under };
-            vec![span(before, theme::PLAIN), span(under, theme::CURSOR), span(after, theme::PLAIN)]
-        } else {
-            vec![span(text, theme::PLAIN)]
-        };
+        let ((indent, number), end) = (editor.margins[at], start + text.len());
+        let number = number.map(|number| number.to_string()).unwrap_or_default();
+        let mut spans = vec![span(format!("{number:>4} {:indent$}", ""), theme::FAINT)];
+        let cursor = if at == cursor_row { editor.input.cursor().min(end) } else { end };
+        spans.extend(editor.coloured(start..cursor));
+        if at == cursor_row {
+            let rest = &text[cursor - start..];
+            let under = &rest[..rest.ceil_char_boundary(1)];
+            spans.push(span(if under.is_empty() { " " } else { under }, theme::CURSOR));
+            spans.extend(editor.coloured(cursor + under.len()..end));
+        }
         canvas.list_row(row(area.inner(Margin::new(1, 0)), at - editor.top), spans, at, false);
     }
     scrollbar(canvas, area, editor.top, editor.row_count());

@@ -1,6 +1,6 @@
 //! Holds back what needs a whole record until it has been read.
 
-use super::form::Form;
+use super::form::{Form, Start};
 use super::prompt::{Prompt, Purpose};
 use crate::app::records::RecordIndex;
 use crate::app::{Effect, OpenRecord, Part, Selection, Shared, Tone, Topic, extension};
@@ -14,7 +14,7 @@ pub struct Loading {
 }
 
 pub enum Intent {
-    Repair { selection: Selection, whole: bool, may_duplicate: bool },
+    Repair { selection: Selection, start: Start, may_duplicate: bool },
     Copy(RecordIndex, Part),
     Save(RecordIndex, Part),
 }
@@ -43,8 +43,8 @@ impl Loading {
         }
         let Some(open) = shared.open_record(self.record()) else { return };
         match self.intent {
-            Intent::Repair { selection, whole, may_duplicate } => {
-                Form::open(selection, whole, may_duplicate, &self.typed, shared)
+            Intent::Repair { selection, start, may_duplicate } => {
+                Form::open(selection, start, may_duplicate, &self.typed, shared)
             }
             Intent::Copy(_, Part::Reply) => copy("reply", open.reply.text.clone(), shared),
             Intent::Copy(..) => copy("document", open.document.text.clone(), shared),

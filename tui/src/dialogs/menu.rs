@@ -2,6 +2,7 @@
 
 use crossterm::event::KeyEvent;
 use nixie_core::action::command::Action;
+use nixie_core::config::Config;
 use ratatui::layout::Rect;
 
 use super::confirm::Confirm;
@@ -52,7 +53,7 @@ impl Item {
 
 pub struct Menu {
     title: String,
-    explanation: &'static str,
+    explanation: String,
     items: Vec<Item>,
     cursor: usize,
     /// Not where it can come up while a person expects to type a value: there a digit must choose nothing.
@@ -63,7 +64,14 @@ pub struct Menu {
 
 impl Menu {
     pub fn new(title: &str, items: Vec<Item>) -> Menu {
-        Menu { title: title.into(), explanation: "", items, cursor: 0, is_numbered: false, was_typed_into: false }
+        Menu {
+            title: title.into(),
+            explanation: String::new(),
+            items,
+            cursor: 0,
+            is_numbered: false,
+            was_typed_into: false,
+        }
     }
 
     fn numbered(title: &str, items: impl Into<Vec<Item>>, cursor: usize) -> Menu {
@@ -75,9 +83,19 @@ impl Menu {
         Menu::numbered("Show", PRESETS.map(|(label, query)| Item::new(label, query, Choice::Filter(query))), current)
     }
 
-    pub fn sorts(current: Sort) -> Menu {
-        let items = Sort::ALL.map(|sort| Item::new(words::capitalised(sort.words()), "", Choice::Sort(sort)));
-        Menu::numbered("Sort", items, current as usize)
+    pub fn sorts(current: &Sort, config: &Config) -> Menu {
+        let mut sorts = Sort::ALL.to_vec();
+        for field in config.fields().map(|field| Sort::Field(field.name.clone(), field.label().into())) {
+            sorts.extend(Some(field).filter(|field| !sorts.contains(field)));
+        }
+        let cursor = sorts.iter().position(|sort| sort == current).unwrap_or(0);
+        let items = sorts.into_iter().map(|sort| Item::new(words::capitalised(&sort.words()), "", Choice::Sort(sort)));
+        Menu::numbered("Sort", items.collect::<Vec<_>>(), cursor)
+    }
+
+    /// Something too long for the status line.
+    pub fn notice(title: &str, text: &str) -> Menu {
+        Menu { explanation: text.into(), ..Menu::new(title, vec![Item::new("Close", "", Choice::Nothing)]) }
     }
 
     pub fn copy(index: RecordIndex, shared: &Shared) -> Menu {
@@ -101,7 +119,7 @@ impl Menu {
         items.extend(anyway.map(|choice| Item::new("Resend anyway", "this may create a duplicate", choice)));
         items.push(Item::new("Cancel", "", Choice::Nothing));
         let (title, cursor) = (format!("Did {} arrive?", selection.name()), items.len() - 1);
-        Menu { explanation: words::DOUBT, cursor, ..Menu::new(&title, items) }
+        Menu { explanation: words::DOUBT.into(), cursor, ..Menu::new(&title, items) }
     }
 
     pub fn run(&mut self, command: Command, page: usize, shared: &mut Shared) {
@@ -149,7 +167,13 @@ pub fn draw(canvas: &mut Canvas, body: Rect, menu: &Menu) {
     let labels = labels.min(columns.saturating_sub(notes.min(columns / 3) + 7));
     let mut explanation = Vec::new();
     if !menu.explanation.is_empty() && body.height > 12 {
-        explanation = [wrap(menu.explanation, theme::PLAIN, columns), vec![Line::default()]].concat();
+        explanation = menu
+            .explanation
+            .lines()
+            .flat_map(|line| wrap(line.trim(), theme::PLAIN, columns))
+            .take(usize::from(body.height) - 7)
+            .chain([Line::default()])
+            .collect();
     }
     let area = canvas.dialog(body, &menu.title, columns, explanation.len() + menu.items.len());
     let (above, area) = split(area, explanation.len());

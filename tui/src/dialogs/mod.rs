@@ -92,7 +92,7 @@ impl Dialog {
     pub fn click(&mut self, row: usize, column: usize, shared: &mut Shared) {
         match self {
             Dialog::Confirm(confirm) => confirm.focus = row,
-            Dialog::Editor(editor) => editor.go_to(row, column),
+            Dialog::Editor(editor) => editor.click(row, column),
             Dialog::Form(form) if form.focus == row && form.is_on_choice() => form.choose(1),
             Dialog::Form(form) => form.focus_on(row),
             Dialog::Menu(menu) => menu.choose(row, shared),
@@ -102,7 +102,12 @@ impl Dialog {
 
     pub fn applies(&self, command: Command, shared: &Shared) -> bool {
         match self {
-            _ if command == Command::RecentReason && shared.operations.recent_reasons.is_empty() => false,
+            Dialog::Confirm(it) if command == Command::RecentReason && shared.reasons(&it.reasons).is_empty() => false,
+            Dialog::Form(it)
+                if command == Command::RecentReason && shared.reasons(&it.selection.reasons).is_empty() =>
+            {
+                false
+            }
             Dialog::Confirm(confirm) => confirm.applies(command),
             Dialog::Form(form) => form.applies(command),
             _ => true,
@@ -125,7 +130,7 @@ impl Dialog {
 
     pub fn draw(&mut self, canvas: &mut Canvas, body: Rect, shared: &Shared) {
         match self {
-            Dialog::Confirm(confirm) => confirm::view::draw(canvas, body, confirm, &shared.operations.recent_reasons),
+            Dialog::Confirm(confirm) => confirm::view::draw(canvas, body, confirm, shared.reasons(&confirm.reasons)),
             Dialog::Editor(editor) => editor::draw(canvas, body, editor),
             Dialog::Form(form) => form::view::draw(canvas, body, form, shared),
             Dialog::Help(help) => help::draw(canvas, body, help, shared),

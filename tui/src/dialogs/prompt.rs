@@ -4,16 +4,20 @@ use crossterm::event::KeyEvent;
 use nixie_core::query::QueryError;
 
 use crate::app::keys::Command;
-use crate::app::{Effect, Shared, Step};
+use crate::app::records::RecordIndex;
+use crate::app::{Effect, Request, Shared, Step, Tone};
 use crate::widgets::input::Input;
 use crate::widgets::text::{self, Line, at_most, hang, span, width};
 use crate::widgets::theme;
+use crate::worksheet;
 
 pub enum Purpose {
     Filter,
     Find,
     FindInEditor,
     Save(Vec<u8>),
+    SaveSheet(Vec<RecordIndex>),
+    ReadSheet,
 }
 
 pub struct Prompt {
@@ -47,7 +51,7 @@ impl Prompt {
                 shared.step(Step::Filter(text));
             }
             Purpose::Find => shared.step(Step::Find(text)),
-            Purpose::FindInEditor | Purpose::Save(_) => {}
+            _ => {}
         }
     }
 
@@ -65,6 +69,14 @@ impl Prompt {
         match &mut self.purpose {
             Purpose::Filter => shared.step(Step::Search),
             Purpose::Find => {}
+            Purpose::ReadSheet => _ = shared.ask(|_| Request::ReadSheet(text)),
+            Purpose::SaveSheet(indexes) => {
+                let summaries: Vec<_> = indexes.iter().map(|&index| shared.records.get(index)).collect();
+                match worksheet::write(&summaries, &shared.stack.config, worksheet::is_xlsx(text.as_ref())) {
+                    Ok(bytes) => shared.effect(Effect::Save { path: text, bytes }),
+                    Err(why) => shared.notify(Tone::Bad, crate::present::words::sentence(&why.to_string())),
+                }
+            }
             Purpose::FindInEditor => shared.step(Step::Find(text)),
             Purpose::Save(bytes) => shared.effect(Effect::Save { path: text, bytes: std::mem::take(bytes) }),
         }
@@ -74,7 +86,8 @@ impl Prompt {
         let (label, placeholder) = match self.purpose {
             Purpose::Filter => ("Filter ", "any word, or status:409 route:… since:2h state:archived body:…"),
             Purpose::Find | Purpose::FindInEditor => ("Find ", ""),
-            Purpose::Save(_) => ("Save as ", ""),
+            Purpose::Save(_) | Purpose::SaveSheet(_) => ("Save as ", ""),
+            Purpose::ReadSheet => ("Worksheet ", ""),
         };
         let field = text::input(&self.input, columns.saturating_sub(label.len()), true, placeholder);
         let mut lines = vec![Line::from([vec![span(label, theme::KEY)], field].concat())];

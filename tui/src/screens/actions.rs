@@ -1,13 +1,17 @@
 //! What can be done to records, from the list, an open record or the overview. Each leads to a dialog.
 
 use nixie_core::action::command::{Action, Place, Resend, Setting, Target};
+use nixie_core::action::policy;
+use nixie_core::config::EditPolicy;
 use nixie_core::query::quote;
 use nixie_core::record::{Refusal, Rule, State};
+use nixie_document::How;
 
 use crate::app::keys::Command;
 use crate::app::records::RecordIndex;
 use crate::app::{Part, Selection, Shared, Tone};
 use crate::dialogs::confirm::Confirm;
+use crate::dialogs::form::Start;
 use crate::dialogs::loading::{Intent, Loading};
 use crate::dialogs::menu::{Choice, Menu};
 use crate::present::words;
@@ -28,7 +32,7 @@ pub fn run(command: Command, selection: Selection, shared: &mut Shared) {
         Command::TakeOffer | Command::Forget => {
             let Some(rule) = offered(selection.example, shared).filter(|_| !selection.is_bulk).cloned() else { return };
             if command == Command::Forget {
-                let targets = vec![Target { id: rule.record, version: 0 }].into();
+                let targets = vec![Target::new(&rule.record, 0)].into();
                 return Confirm::open(&Selection { targets, ..selection }, Action::Forget, "", shared);
             }
             let set =
@@ -53,7 +57,7 @@ pub fn run(command: Command, selection: Selection, shared: &mut Shared) {
             shared.notify(Tone::Advice, "Held records follow the first by themselves. Mark either only those, or none.")
         }
         Command::Resend => resend(&selection, shared),
-        _ => repair(&selection, command == Command::EditWhole, shared),
+        _ => repair(&selection, if command == Command::EditWhole { Start::Whole } else { Start::Fields }, shared),
     }
 }
 
@@ -81,8 +85,16 @@ fn resend(selection: &Selection, shared: &mut Shared) {
     }
 }
 
-fn repair(selection: &Selection, whole: bool, shared: &mut Shared) {
-    let intent = |may_duplicate| Intent::Repair { selection: selection.clone(), whole, may_duplicate };
+pub fn edit_node(how: How, selection: Selection, shared: &mut Shared) {
+    let Some(open) = shared.open_record(selection.example).filter(|_| shared.state_of(selection.example).is_at_rest())
+    else {
+        return;
+    };
+    repair(&selection, Start::Node(how, open.document.line_start()), shared);
+}
+
+fn repair(selection: &Selection, start: Start, shared: &mut Shared) {
+    let intent = |may_duplicate| Intent::Repair { selection: selection.clone(), start, may_duplicate };
     if selection.places.len() > 1 {
         shared.notify(Tone::Advice, "These records belong to different routes. Edit one route's records at a time.");
     } else if selection.doubtful > 0 && !selection.is_bulk {
@@ -109,6 +121,9 @@ pub fn applies(command: Command, index: RecordIndex, has_marks: bool, shared: &S
             summary.fifo.is_some() && (summary.source.is_some() || shared.records.lines.has_company(summary))
         }
         Command::TakeOffer | Command::Forget => !has_marks && offered(index, shared).is_some(),
+        Command::Node(_) => {
+            state.is_at_rest() && policy(&shared.stack.config, shared.records.get(index)).edit == EditPolicy::Any
+        }
         Command::Restore => state == State::Archived,
         Command::SettleDoubt => shared.records.get(index).doubtful && state != State::Resending,
         _ => true,

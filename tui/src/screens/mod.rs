@@ -6,6 +6,7 @@ pub mod failures;
 mod jobs;
 mod overview;
 pub mod record;
+mod sheets;
 
 use nixie_core::action::command::Action;
 use nixie_core::text::count;
@@ -15,6 +16,7 @@ use self::failures::Failures;
 use self::jobs::Jobs;
 use self::overview::Overview;
 use self::record::RecordScreen;
+pub use self::sheets::open_sheet;
 use crate::app::keys::{Command, Scope};
 use crate::app::records::RecordIndex;
 use crate::app::{Effect, Operation, Part, Selection, Shared, Step, Tab};
@@ -85,6 +87,13 @@ impl Screens {
             (_, Command::Copy | Command::Save) => self.current().into_iter().for_each(|index| {
                 actions::export(command, index, self.record.as_ref().map(|record| record.part), shared);
             }),
+            (_, Command::WriteSheet) => {
+                self.selection(shared).into_iter().for_each(|selection| sheets::write(&selection, shared))
+            }
+            (_, Command::ReadSheet) => sheets::ask_for_file(shared),
+            (Scope::Detail, Command::Node(how)) => {
+                self.selection(shared).into_iter().for_each(|it| actions::edit_node(how, it, shared))
+            }
             _ if actions::COMMANDS.contains(&command) => {
                 self.selection(shared).into_iter().for_each(|selection| actions::run(command, selection, shared));
             }
@@ -139,7 +148,7 @@ impl Screens {
             (Tab::Overview, ..) => self.overview.applies(command, shared),
             (Tab::Jobs, ..) => self.jobs.applies(command, shared),
             (.., None) if command == Command::Back => has_marks || !failures.filter.text.is_empty(),
-            (_, None, _) => matches!(command, Command::Filter | Command::Presets),
+            (_, None, _) => matches!(command, Command::Filter | Command::Presets | Command::ReadSheet),
             (_, Some(index), record) => {
                 actions::applies(command, index, has_marks, shared)
                     && record.as_ref().is_none_or(|it| it.applies(command, shared))

@@ -53,6 +53,11 @@ pub async fn run(session: Session) -> anyhow::Result<()> {
         zone: TimeZone::system(),
     };
     let mut app = App::new(setup, operator.now());
+    // The demo keeps nothing.
+    let reasons = dirs::config_dir().filter(|_| !demo).map(|folder| folder.join("nixie").join("reasons"));
+    app.recall_reasons(
+        reasons.as_ref().and_then(|file| std::fs::read_to_string(file).ok()).unwrap_or_default().lines(),
+    );
     let mut worker = Worker::start(operator.clone());
     let mut signals = Signals::listen()?;
     let screen = Screen::enter().context("cannot set up the terminal")?;
@@ -89,6 +94,7 @@ pub async fn run(session: Session) -> anyhow::Result<()> {
             match effect {
                 Effect::Ask(request) => worker.ask(request),
                 Effect::Quit => return Ok(()),
+                Effect::KeepReasons(recent) => _ = reasons.as_ref().map(|file| outside::keep_reasons(file, &recent)),
                 Effect::Repaint => display = blank_display()?,
                 Effect::Copy { what, text } => {
                     answers.push(Event::Exported(outside::copy(&mut io::stdout(), what, &text)))

@@ -106,6 +106,15 @@ fn with_line_ends_of(original: &str, mut edited: String) -> String {
     edited
 }
 
+/// Only its owner can read a temporary file, and a reason can name a subject.
+pub fn keep_reasons(file: &std::path::Path, reasons: &[String]) -> std::io::Result<()> {
+    let folder = file.parent().unwrap_or(file);
+    std::fs::create_dir_all(folder)?;
+    let new = tempfile::NamedTempFile::new_in(folder)?;
+    std::fs::write(&new, reasons.join("\n"))?;
+    Ok(new.persist(file).map(drop)?)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{FutureExt, StreamExt, TryStreamExt};
-use nixie_core::action::command::{Action, Pace};
+use nixie_core::action::command::Action;
 use nixie_core::config::Config;
 use nixie_core::time::MINUTE;
 use nixie_engine::fault::Fault;
@@ -18,8 +18,6 @@ use crate::app::{Event, OpenRecord, Operation, Report, Request, Topic};
 const DWELL: Duration = Duration::from_millis(40);
 /// The feed answers every second, even when nothing has changed.
 const SILENCE: Duration = Duration::from_secs(7);
-/// A preview is asked for before the reason is typed, and must not be refused for the lack of one.
-const PREVIEW_REASON: &str = "preview";
 
 #[derive(Clone, Copy)]
 enum Read {
@@ -57,7 +55,7 @@ impl Worker {
             Request::Open { .. } => Some(Read::Open),
             Request::Search(..) | Request::StopSearch => Some(Read::Search),
             Request::Preview { .. } => Some(Read::Preview),
-            Request::Poll(..) | Request::Perform { .. } => None,
+            Request::Poll(..) | Request::ReadSheet(_) | Request::Perform { .. } => None,
         };
         let is_hurried = matches!(read, Some(Read::Open))
             && self.last_opened.replace(tokio::time::Instant::now()).is_some_and(|last| last.elapsed() < DWELL * 2);
@@ -98,7 +96,10 @@ async fn answer(operator: &Operator, request: Request, events: &mpsc::Sender<Eve
             Event::Opened(number, operator.full_record(&id).await.map(|full| Box::new(OpenRecord::new(full, &config))))
         }
         Request::Preview { number, config, targets, action } => {
-            Event::Previewed(number, operator.preview(config, targets, action, PREVIEW_REASON).try_collect().await)
+            Event::Previewed(number, operator.preview(config, targets, action, None).try_collect().await)
+        }
+        Request::ReadSheet(file) => {
+            Event::Sheet(crate::worksheet::load(operator, file.as_ref()).await.map_err(|why| format!("{why:#}")))
         }
         Request::Search(number, query) => {
             let mut search = operator.search(&query);
@@ -137,8 +138,8 @@ async fn poll(operator: &Operator, topic: Topic, config: &Arc<Config>) -> Result
 async fn perform(operator: &Operator, operation: &Operation, reason: &str) -> Result<()> {
     match operation {
         Operation::OnRecord(target, action) => operator.act(target.clone(), action.clone(), reason).await,
-        Operation::StartJob { targets, action, description } => {
-            operator.start_job(targets, action.clone(), description, Pace::default(), reason).await.map(drop)
+        Operation::StartJob { targets, action, description, pace } => {
+            operator.start_job(targets, action.clone(), description, *pace, reason).await.map(drop)
         }
         Operation::ControlJob(job, control) => operator.control_job(job, *control, reason).await,
         Operation::PauseRoute(route) => operator.pause_route(route, reason).await,

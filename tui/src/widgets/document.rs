@@ -26,7 +26,10 @@ pub fn pager(canvas: &mut Canvas, area: Rect, pager: &mut Pager, part: Part, is_
         let is_folded = pager.is_folded(shown.line);
         let mut spans = vec![
             span(if is_focused && at == pager.cursor { "▌" } else { " " }, theme::ACCENT),
-            span(if is_folded && starts_line { "▸" } else { " " }, theme::KEY),
+            match pager.located.as_ref().filter(|at| at.start < shown.span.end && shown.span.start < at.end) {
+                Some(_) if !is_folded => span("!", theme::BAD.patch(theme::STRONG)),
+                _ => span(if is_folded && starts_line { "▸" } else { " " }, theme::KEY),
+            },
             span(" ".repeat(shown.indent), theme::PLAIN),
         ];
         spans.extend(tokens(pager, shown));

@@ -36,6 +36,8 @@ pub struct Pager {
     pub layout: Layout,
     /// Where the editable fields are written, in order, and their labels.
     pub fields: Vec<(Range<usize>, String)>,
+    /// What the service complained of.
+    pub located: Option<Range<usize>>,
     pub is_searched: bool,
     pub matches: Vec<Range<usize>>,
     pub current_match: usize,
@@ -55,6 +57,7 @@ impl Pager {
             layout: Layout::of(&text),
             text,
             fields,
+            located: None,
             is_searched: false,
             matches: Vec::new(),
             current_match: 0,
@@ -65,6 +68,15 @@ impl Pager {
             top: None,
             aim: Some(aim),
         }
+    }
+
+    pub fn pointing_at(self, located: Option<Range<usize>>) -> Pager {
+        Pager { located, ..self }
+    }
+
+    /// The first byte of the cursor's line.
+    pub fn line_start(&self) -> usize {
+        self.layout.tokens(self.layout.line_at(self.offset())).first().map_or(0, |token| token.span().start)
     }
 
     pub fn rows(&self) -> &[Row] {

@@ -117,7 +117,17 @@ pub fn input(input: &Input, columns: usize, is_focused: bool, placeholder: &str)
 pub fn diff(changes: &[Change], indent: usize, columns: usize) -> Vec<Line> {
     let room = columns.saturating_sub(indent + 2);
     let mut lines = Vec::new();
-    for Change { lead, removed, added, trail, cut, .. } in changes {
+    for Change { lead, removed, added, trail, cut, row, .. } in changes {
+        lines.extend(
+            (!row.is_empty())
+                .then(|| span(format!("{:indent$}{}", "", head(&format!("in “{row}”"), room)), theme::FAINT).into()),
+        );
+        if lead.is_empty() && trail.is_empty() && (removed.is_empty() || added.is_empty()) {
+            let (sign, style, text) =
+                if added.is_empty() { ("- ", theme::BAD, removed) } else { ("+ ", theme::GOOD, added) };
+            lines.extend(at_most(4, hang(span(format!("{:indent$}{sign}", ""), style), text, style, columns)));
+            continue;
+        }
         let changed = width(removed).max(width(added));
         let lead = tail(lead, (room.saturating_sub(changed) * 2 / 3).min(LONGEST_LEAD));
         for (sign, sign_style, text, style) in

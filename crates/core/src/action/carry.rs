@@ -219,5 +219,5 @@ fn revise(
         Box::new((revision, Fields::of(body, fields)))
     });
     let (next, entry) = transition(record, Event::Carry { act, carried, revision }, now)?;
-    Ok(Decision { next, entry, body, followers: Vec::new() })
+    Ok(Decision { next, entry, body, attributes: None, followers: Vec::new() })
 }

@@ -1,12 +1,15 @@
 //! What operators ask of the resend function, and what it answers.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::record::{Act, Refusal, Summary};
 use crate::time::Time;
 use crate::wire::content::Content;
 use crate::wire::format::is_default;
-use nixie_document::Path;
+use nixie_document::{How, Path};
 
 pub const MAX_REASON_BYTES: usize = 4000;
 
@@ -67,15 +70,28 @@ pub enum Request {
 }
 
 /// A record, as it was when a person looked at it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Target {
     pub id: String,
     pub version: u32,
+    /// Its own values, from a worksheet.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub set: Vec<Setting>,
+}
+
+impl Target {
+    pub fn new(id: &str, version: u32) -> Target {
+        Target { id: id.into(), version, set: Vec::new() }
+    }
+
+    pub fn size(&self) -> usize {
+        serde_json::to_string(self).map_or(0, |json| json.len())
+    }
 }
 
 impl From<&Summary> for Target {
     fn from(summary: &Summary) -> Target {
-        Target { id: summary.id.to_string(), version: summary.version }
+        Target::new(&summary.id, summary.version)
     }
 }
 
@@ -128,6 +144,17 @@ impl Action {
         }
     }
 
+    /// With the target's own values.
+    pub fn for_target(&self, target: &Target) -> Cow<'_, Action> {
+        let mut action = Cow::Borrowed(self);
+        if !target.set.is_empty()
+            && let Some(options) = action.to_mut().options_mut()
+        {
+            options.set.extend(target.set.iter().cloned());
+        }
+        action
+    }
+
     pub fn options_mut(&mut self) -> Option<&mut Resend> {
         if let Action::Resend(options) | Action::Edit(options) = self { Some(options) } else { None }
     }
@@ -140,6 +167,12 @@ pub struct Resend {
     /// Lets each setting change every place that it matches.
     #[serde(default, skip_serializing_if = "is_default")]
     pub all_matches: bool,
+    /// Each target brings values of its own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub per_target: bool,
+    /// A dead letter's SQS attributes to set, or with `None` to remove.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attributes: BTreeMap<String, Option<String>>,
     /// A whole new body.
     #[serde(default, skip_serializing_if = "is_default")]
     pub body: Option<Content>,
@@ -164,11 +197,21 @@ pub struct Resend {
 
 impl Resend {
     pub fn is_edit(&self) -> bool {
-        !self.set.is_empty() || self.body.is_some() || self.from_original
+        !self.set.is_empty()
+            || self.body.is_some()
+            || self.from_original
+            || self.per_target
+            || !self.attributes.is_empty()
+    }
+
+    /// Whether the first release would leave part of it out, or not read it at all.
+    pub fn is_newer_than_format_1(&self) -> bool {
+        let has_new_setting = self.set.iter().any(|setting| !matches!(setting.to, NewValue::Set { .. }));
+        self.from_original || self.per_target || !self.attributes.is_empty() || has_new_setting
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Setting {
     #[serde(flatten)]
     pub place: Place,
@@ -176,8 +219,8 @@ pub struct Setting {
     pub to: NewValue,
 }
 
-/// The two share no member, so that a nixie which knows only the first cannot mistake the second for it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// No other has a `value`, so a nixie which knows only the first cannot mistake another for it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum NewValue {
     /// Whatever is there. Without `all_matches`, a place that matches more than once is refused.
@@ -187,10 +230,21 @@ pub enum NewValue {
         all_matches: bool,
     },
     /// Every match whose value is `old`, and no other.
-    Replace { old: String, new: String },
+    Replace {
+        old: String,
+        new: String,
+    },
+    /// Every match, each from its own value.
+    Compute {
+        expression: String,
+    },
+    Reshape {
+        how: How,
+        text: String,
+    },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Place {
     Field(String),
@@ -224,8 +278,15 @@ impl Setting {
         Setting { place, to: NewValue::Replace { old: old.into(), new: new.into() } }
     }
 
+    pub fn reshaping(place: Place, how: How, text: &str) -> Setting {
+        Setting { place, to: NewValue::Reshape { how, text: text.into() } }
+    }
+
     pub fn value(&self) -> &str {
-        let (NewValue::Set { value, .. } | NewValue::Replace { new: value, .. }) = &self.to;
+        let (NewValue::Set { value, .. }
+        | NewValue::Replace { new: value, .. }
+        | NewValue::Compute { expression: value }
+        | NewValue::Reshape { text: value, .. }) = &self.to;
         value
     }
 }
@@ -309,7 +370,7 @@ mod tests {
     fn commands_are_named_on_the_wire_and_read_back() {
         let set = vec![Setting::field("n", "8"), Setting::replacing(Place::Field("unit".into()), "g", "mg")];
         let resend = Action::Resend(Resend { set, ..Resend::default() });
-        let target = Target { id: "m".into(), version: 1 };
+        let target = Target::new("m", 1);
         let plan =
             Plan { action: Action::Archive, description: "all".into(), total: 0, pages: vec![], pace: Pace::default() };
         for (request, name) in [

@@ -14,11 +14,12 @@ pub struct Difference {
 }
 
 impl Difference {
-    pub fn between(original: &str, sent: &str, fields: &[Field]) -> Option<Difference> {
-        (original != sent).then(|| Difference {
-            fields: field_changes(original, sent, fields),
-            diff: nixie_document::diff(original, sent),
-            values: nixie_document::changed_values(original, sent),
+    pub fn between(original: &str, sent: &str, fields: &[Field], attributes: Vec<FieldChange>) -> Option<Difference> {
+        (original != sent || !attributes.is_empty()).then(|| {
+            let mut values = nixie_document::changed_values(original, sent);
+            values.extend(attributes.iter().map(|change| (change.before.clone(), change.after.clone())));
+            let fields = [field_changes(original, sent, fields), attributes].concat();
+            Difference { fields, diff: nixie_document::diff(original, sent), values }
         })
     }
 }

@@ -2,8 +2,10 @@
 //!
 //! [`admit`] comes first, and says which [`Facts`] are worth reading. [`decide`] then has the last word.
 
+mod attributes;
 pub mod carry;
 pub mod command;
+mod compute;
 mod difference;
 mod edit;
 mod policy;
@@ -11,6 +13,7 @@ pub mod repair;
 #[cfg(test)]
 mod tests;
 
+pub use self::attributes::attribute_changes;
 pub use self::difference::Difference;
 pub use self::edit::{Texts, edit};
 pub use self::policy::{policy, with_source_named};
@@ -21,6 +24,7 @@ use crate::delivery::ledger::Progress;
 use crate::record::{Act, Editing, Event, HistoryEntry, Record, Refusal, Resending, Revision, State, transition};
 use crate::time::Time;
 use crate::wire::content::Stored;
+use crate::wire::message::{Attributes, MAX_BYTES};
 
 #[derive(Clone, Copy)]
 pub struct Asked<'a> {
@@ -49,6 +53,8 @@ pub struct Facts<'a> {
     pub now: Time,
     /// There for an edit.
     pub texts: Option<Texts<'a>>,
+    /// A dead letter's attributes before any person changed them, if one has.
+    pub original_attributes: Option<&'a Attributes>,
     /// Why the queue that [`admit`] named cannot be sent to.
     pub queue_problem: Option<String>,
     pub standing: Standing,
@@ -62,8 +68,16 @@ pub struct Decision {
     pub entry: HistoryEntry,
     /// The edited body, which is not stored yet.
     pub body: Option<String>,
+    /// The same for its attributes.
+    pub attributes: Option<Attributes>,
     /// What happens to the held records behind it, which must be written first.
     pub followers: Vec<Decision>,
+}
+
+impl Decision {
+    pub fn attributes_json(&self) -> Option<String> {
+        serde_json::to_string(self.attributes.as_ref()?).ok()
+    }
 }
 
 /// Whether the action lets a changed message of an ordered line go. An edit of a held one does, since that goes by itself.
@@ -106,10 +120,20 @@ pub fn decide(record: &Record, config: &Config, asked: Asked, facts: Facts) -> R
         return Err(Refusal::Queue(problem));
     }
     let (act, policy) = (asked.act.clone(), policy(config, &record.summary));
-    let (mut revision, mut body) = (None, None);
+    let (mut revision, mut body, mut attributes) = (None, None, None);
     if let Some((options, texts)) = asked.action.edit().zip(facts.texts) {
-        let repaired = edit(options, texts, policy, record.detail.origin.as_ref())?;
-        if repaired.body != texts.body {
+        let origin = record.detail.origin.as_ref();
+        let start = facts.original_attributes.filter(|_| options.from_original).unwrap_or(texts.attributes);
+        let edited = attributes::edited(options, start, origin.is_some(), policy).map_err(Refusal::of_edit)?;
+        let mut repaired = edit(options, Texts { attributes: &edited, ..texts }, policy, origin)?;
+        if let Some(origin) = origin.filter(|_| edited != *texts.attributes) {
+            let sendable =
+                origin.message(&repaired.body, texts.envelope, edited.clone()).and_then(|it| it.check(MAX_BYTES));
+            sendable.map_err(|why| Refusal::of_edit(format!("the edited message cannot be sent: {why}")))?;
+            repaired.changes.extend(attribute_changes(texts.attributes, &edited));
+            attributes = Some(edited);
+        }
+        if repaired.body != texts.body || attributes.is_some() {
             let (before, after) = (record.detail.body.clone(), Stored::beside(&record.folder(), &repaired.body));
             let diff = nixie_document::diff(texts.body, &repaired.body);
             revision = Some((Revision { before, after, fields: repaired.changes, diff }, repaired.fields));
@@ -143,11 +167,28 @@ pub fn decide(record: &Record, config: &Config, asked: Asked, facts: Facts) -> R
     if policy.require_reason && asked.act.reason.trim().is_empty() {
         return Err(Refusal::ReasonRequired);
     }
+    if *asked.action != Action::Note && !policy.allows_reason(&asked.act.reason) {
+        return Err(Refusal::Invalid(format!(
+            "the reason must start with one of these: {}",
+            policy.reasons.join("; ")
+        )));
+    }
     if asked.act.reason.len() > MAX_REASON_BYTES {
         return Err(Refusal::Invalid(format!("a reason or note is at most {MAX_REASON_BYTES} bytes; shorten it")));
     }
-    let mut decision =
-        Decision { next: with_source_named(&next, config).unwrap_or(next), entry, body, followers: Vec::new() };
+    let mut decision = Decision {
+        next: with_source_named(&next, config).unwrap_or(next),
+        entry,
+        body,
+        attributes,
+        followers: Vec::new(),
+    };
+    if let Some(json) = decision.attributes_json() {
+        let detail = &mut decision.next.detail;
+        let before = std::mem::replace(&mut detail.attributes, Stored::beside(&record.folder(), &json));
+        detail.original_attributes =
+            detail.original_attributes.take().or(Some(before)).filter(|it| *it != detail.attributes);
+    }
     if asked.action.edit().is_some_and(|edit| edit.from_original) {
         decision.next.detail.carry.carried.clear();
     }

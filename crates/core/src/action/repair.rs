@@ -1,6 +1,6 @@
 //! A person's edit, held to the record's policy and field types.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 use crate::action::command::{NewValue, Place, Setting};
@@ -8,7 +8,7 @@ use crate::config::{EditPolicy, Field, Policy};
 use crate::record::{FieldChange, Fields};
 use crate::text::{clip, suggestion};
 use crate::wire::message::check_body;
-use nixie_document::{Document, Edit, Path, ValueKind};
+use nixie_document::{Document, Edit, How, Path, ValueKind};
 
 const MAX_SETTINGS: usize = 100;
 const MAX_SHOWN_BYTES: usize = 200;
@@ -37,13 +37,24 @@ pub fn set(body: &str, settings: &[Setting], all_matches: bool, rules: Policy) -
         };
         if let Some(field) = field {
             forbid_if(field.read_only, &read_only(field))?;
-            field.check(setting.value())?;
+            if matches!(setting.to, NewValue::Set { .. } | NewValue::Replace { .. }) {
+                field.check(setting.value())?;
+            }
         }
         forbid_if(field.is_none() && rules.edit == EditPolicy::Fields, FIELDS_ONLY)?;
         let kind = field.map_or(ValueKind::Keep, Field::value_kind);
         let name = field.map_or_else(|| path.to_string(), |field| field.name.clone());
         let (value, mut old) = (setting.value(), before.values(path));
         let (all_matches, only) = match &setting.to {
+            NewValue::Compute { expression } => {
+                edits.extend(super::compute::edits(&before, body, path, expression, rules.fields)?);
+                continue;
+            }
+            NewValue::Reshape { how, text } => {
+                forbid_if(*how != How::SetJson && rules.edit == EditPolicy::Fields, FIELDS_ONLY)?;
+                edits.push(Edit { how: *how, all_matches, ..Edit::new(path.clone(), text) });
+                continue;
+            }
             NewValue::Set { all_matches: own, .. } => (all_matches || *own, None),
             NewValue::Replace { old: only, .. } => {
                 old.retain(|value| value == only);
@@ -51,14 +62,18 @@ pub fn set(body: &str, settings: &[Setting], all_matches: bool, rules: Policy) -
                 (true, Some(only.clone()))
             }
         };
-        edits.push(Edit { path: path.clone(), value: value.into(), kind, all_matches, only });
+        edits.push(Edit { path: path.clone(), value: value.into(), kind, all_matches, only, how: How::Set });
         if old.is_empty() || old.iter().any(|old| old != value) {
             changes.push(FieldChange { field: name, before: shown(&old), after: shown(&[value]) });
         }
     }
     let after = before.apply(&edits).map_err(|error| error.to_string())?;
     // A path can reach a field without naming it, by setting something that contains it.
-    Ok(Repaired { changes, ..checked(Some(&before), after, rules.fields)? })
+    let mut repaired = checked(Some(&before), after, rules.fields)?;
+    let only_sets = settings.iter().all(|it| matches!(it.to, NewValue::Set { .. } | NewValue::Replace { .. }));
+    repaired.changes.retain(|found| !only_sets && changes.iter().all(|named| named.field != found.field));
+    repaired.changes.splice(..0, changes);
+    Ok(repaired)
 }
 
 /// Puts `new_body` in place of `body`.
@@ -82,9 +97,19 @@ pub fn field_changes(before: &str, after: &str, fields: &[Field]) -> Vec<FieldCh
 fn change_of(field: &Field, old: &[String], new: &[String]) -> FieldChange {
     let (old, new): (Vec<_>, Vec<_>) = match old.len() == new.len() {
         true => old.iter().zip(new).filter(|(old, new)| old != new).unzip(),
-        false => (old.iter().collect(), new.iter().collect()),
+        false => (surplus(old, new), surplus(new, old)),
     };
     FieldChange { field: field.name.clone(), before: shown(&old), after: shown(&new) }
+}
+
+/// What `values` has more of than `others`.
+fn surplus<'a>(values: &'a [String], others: &[String]) -> Vec<&'a String> {
+    let mut counts: HashMap<_, isize> = HashMap::new();
+    others.iter().for_each(|value| *counts.entry(value.as_str()).or_default() += 1);
+    values
+        .iter()
+        .filter(|value| *counts.entry(value.as_str()).and_modify(|left| *left -= 1).or_insert(-1) < 0)
+        .collect()
 }
 
 const NO_EDITS: &str = "the config allows no edits to this message; resend it unchanged or archive it";

@@ -58,10 +58,30 @@ pub struct Field {
 pub struct Policy<'a> {
     pub edit: EditPolicy,
     pub require_reason: bool,
+    /// If there are any, a reason must start with one of them.
+    pub reasons: &'a [String],
     pub fields: &'a [Field],
+    /// Where a reply names the offending place.
+    pub location: Option<&'a Path>,
+}
+
+impl Policy<'_> {
+    pub fn allows_reason(&self, reason: &str) -> bool {
+        let reason = reason.trim().to_lowercase();
+        let starts = |allowed: &String| {
+            reason.strip_prefix(&allowed.to_lowercase()).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
+        };
+        self.reasons.is_empty() || self.reasons.iter().any(starts)
+    }
 }
 
 impl Field {
+    /// For a place that the config does not name.
+    pub fn unnamed(label: &str, path: Path) -> Field {
+        let (name, label, field_type) = (path.to_string(), Some(label.into()), FieldType::Text);
+        Field { name, label, path, field_type, one_of: Vec::new(), min: None, max: None, read_only: false, key: false }
+    }
+
     pub fn label(&self) -> &str {
         self.label.as_deref().unwrap_or(&self.name)
     }

@@ -171,6 +171,6 @@ impl Config {
 
 impl Source {
     pub fn policy(&self) -> Policy<'_> {
-        Policy { edit: self.edit, require_reason: self.require_reason, fields: &self.fields }
+        Policy { edit: self.edit, require_reason: self.require_reason, fields: &self.fields, ..Policy::default() }
     }
 }

@@ -47,6 +47,9 @@ pub struct Route {
     #[serde(default)]
     pub require_reason: bool,
     #[serde(default)]
+    pub reasons: Vec<String>,
+    location: Option<Path>,
+    #[serde(default)]
     pub fields: Vec<Field>,
     /// Never empty once the config is parsed, and each step has inherited the settings below.
     #[serde(default)]
@@ -202,7 +205,13 @@ impl Route {
     }
 
     pub fn policy(&self) -> Policy<'_> {
-        Policy { edit: self.edit, require_reason: self.require_reason, fields: &self.fields }
+        Policy {
+            edit: self.edit,
+            require_reason: self.require_reason || !self.reasons.is_empty(),
+            reasons: &self.reasons,
+            fields: &self.fields,
+            location: self.location.as_ref(),
+        }
     }
 
     /// How long an idempotent service remembers an `Idempotency-Key`.

@@ -20,6 +20,9 @@ use crate::wire::format::is_default;
 pub const PAGE_TARGETS: usize = 5000;
 pub const MAX_TARGETS: usize = 2_000_000;
 const MAX_IN_FLIGHT: usize = 400;
+/// Targets in flight are kept in the job's item, with their own values.
+pub const MAX_TARGET_BYTES: usize = 16 << 10;
+pub const MAX_IN_FLIGHT_BYTES: usize = 150 << 10;
 /// A job pauses itself when this many of its last `RECENT` resends have failed.
 const FAILURES_TO_PAUSE: u32 = 5;
 const RECENT: u32 = 50;
@@ -100,6 +103,10 @@ impl JobSummary {
     /// Nothing more will happen unless a person asks.
     pub fn is_still(&self) -> bool {
         self.state != JobState::Running && self.settled() + self.put_back == self.reached
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.is_still() && self.state != JobState::Paused
     }
 
     pub fn in_flight(&self) -> usize {
@@ -303,9 +310,9 @@ impl Job {
         if matches!(summary.stopped, None | Some(Stopped::Canary(_) | Stopped::Failures { .. })) {
             summary.set_state(summary.state, None);
         }
-        let has_ended = summary.is_still() && summary.state != JobState::Paused;
+        let has_ended = summary.has_ended();
         if let Some(options) = work.action.options_mut().filter(|_| has_ended) {
-            options.set.clear();
+            (options.set, options.attributes) = Default::default();
         }
     }
 

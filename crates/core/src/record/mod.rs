@@ -176,6 +176,9 @@ pub struct Detail {
     pub body: Stored,
     /// The message's attributes, as JSON.
     pub attributes: Stored,
+    /// Those that it came with, if a person has changed them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub original_attributes: Option<Stored>,
     /// The JSON command that a template made the original from.
     #[serde(default, skip_serializing_if = "is_default")]
     pub command: Option<Stored>,
@@ -219,6 +222,7 @@ impl Detail {
             body: original.clone(),
             original,
             attributes,
+            original_attributes: None,
             command: None,
             unrendered: false,
             progress: Progress::default(),
@@ -262,7 +266,7 @@ impl Record {
     /// Whether that can be anything but its body. If not, the history need not be read.
     pub fn may_be_edited(&self) -> bool {
         let payload = self.detail.origin.as_ref().and_then(|origin| origin.payload.as_ref());
-        self.detail.body != *payload.unwrap_or(&self.detail.original)
+        self.detail.body != *payload.unwrap_or(&self.detail.original) || self.detail.original_attributes.is_some()
     }
 
     /// The rule that its repair has laid on its group, once that is delivered.

@@ -29,6 +29,8 @@ pub enum EditError {
     UndeclaredPrefix { path: String, prefix: String },
     #[error("{path}: the document has {member} twice, and services differ on which counts; edit the body as a whole")]
     DuplicateMember { path: String, member: String },
+    #[error("{path}: {why}")]
+    Unfit { path: String, why: &'static str },
     #[error("{first} and {second} change the same text; keep one of them")]
     Overlap { first: String, second: String },
     #[error("the edited document would not read back as set ({cause}); edit the body as a whole")]
@@ -40,6 +42,10 @@ impl EditError {
         Self::Select { path: edit.path.to_string(), cause }
     }
 
+    pub(super) fn unfit(edit: &Edit, why: &'static str) -> Self {
+        Self::Unfit { path: edit.path.to_string(), why }
+    }
+
     pub(super) fn overlap(first: &Edit, second: &Edit) -> Self {
         Self::Overlap { first: first.path.to_string(), second: second.path.to_string() }
     }
@@ -48,7 +54,7 @@ impl EditError {
 fn list(matches: &[Match]) -> String {
     let mut text = String::new();
     for found in matches.iter().take(MATCHES_LISTED) {
-        _ = write!(text, "\n  {} = {:?}", clip(&found.path, 400), clip(&found.value, 40));
+        _ = write!(text, "\n  {} = {:?}", found.path, clip(&found.value, 40));
         if !found.context.is_empty() {
             _ = write!(text, "  ({})", clip(&found.context, 240));
         }

@@ -1,6 +1,6 @@
 //! The bytes that set or add a value in JSON.
 
-use super::{Edit, EditError, ValueKind, splice::Splice};
+use super::{Edit, EditError, How, ValueKind, splice::Splice};
 use crate::{
     BOM, Format, SPACE, escape,
     tree::{Kind, NodeId, ROOT, Tree},
@@ -11,12 +11,26 @@ const LONGEST_INDENT: usize = 256;
 
 pub(super) fn set<'e>(tree: &Tree<'_>, id: NodeId, edit: &'e Edit) -> Result<Option<Splice<'e>>, EditError> {
     let node = &tree.nodes[id];
+    if edit.how == How::SetJson && tree.json(id) == edit.value.trim_matches(SPACE) {
+        return Ok(None);
+    }
     let kind = if node.kind == Kind::Null { chosen_kind(edit) } else { node.kind };
-    if kind == node.kind && tree.value(id) == edit.value {
+    if edit.how == How::Set && kind == node.kind && tree.value(id) == edit.value {
         return Ok(None);
     }
     let quotes = usize::from(node.kind == Kind::String);
     write(edit, kind, node.span.start - quotes..node.span.end + quotes, String::new()).map(Some)
+}
+
+/// A JSON string's text, or a number's or a boolean's.
+pub(super) fn as_text(edit: &Edit) -> Result<String, EditError> {
+    let value = Tree::parse(&edit.value, Format::Json)
+        .ok()
+        .filter(|it| !it.is_container(ROOT) && it.nodes[ROOT].kind != Kind::Null);
+    Ok(value
+        .ok_or_else(|| EditError::unfit(edit, "XML holds only text here; give a text, a number, true or false"))?
+        .value(ROOT)
+        .into())
 }
 
 /// Adds a member after the last one, spaced like the first.
@@ -27,6 +41,12 @@ pub(super) fn add<'e>(
     follows_addition: bool,
     edit: &'e Edit,
 ) -> Result<Splice<'e>, EditError> {
+    let (at, lead, colon) = place_for_last(tree, object, follows_addition);
+    write(edit, chosen_kind(edit), at..at, format!("{lead}{}{colon}", escape::json_string(name)))
+}
+
+/// Where a last member or item goes, what comes before it, and how the object writes its colons.
+pub(super) fn place_for_last(tree: &Tree<'_>, object: NodeId, follows_addition: bool) -> (usize, String, &'static str) {
     let span = &tree.nodes[object].span;
     let inside = &tree.text[span.start + 1..span.end - 1];
     let at = span.start + 1 + inside.trim_end_matches(SPACE).len();
@@ -35,13 +55,21 @@ pub(super) fn add<'e>(
     if let Some(first) = tree.children(object).next() {
         let indent = &inside[..inside.len() - inside.trim_start_matches(SPACE).len()];
         let before_value = tree.text[..tree.nodes[first].span.start].trim_end_matches('"');
-        colon = if before_value.ends_with(' ') { ": " } else { ":" };
+        let is_spaced =
+            if tree.nodes[object].kind == Kind::Array { inside.contains(", ") } else { before_value.ends_with(' ') };
+        colon = if is_spaced { ": " } else { ":" };
         lead = format!(",{}", if (1..=LONGEST_INDENT).contains(&indent.len()) { indent } else { &colon[1..] });
     }
-    write(edit, chosen_kind(edit), at..at, format!("{lead}{}{colon}", escape::json_string(name)))
+    (at, lead, colon)
 }
 
 fn write<'e>(edit: &'e Edit, kind: Kind, span: std::ops::Range<usize>, lead: String) -> Result<Splice<'e>, EditError> {
+    if edit.how == How::SetJson {
+        let value = edit.value.trim_matches(SPACE);
+        literal_kind(value)
+            .ok_or_else(|| EditError::unfit(edit, "the value is not JSON; put text in double quotes"))?;
+        return Ok(Splice::new(edit, span, lead + value));
+    }
     let start = lead.len() as isize;
     if kind == Kind::String {
         return Ok(Splice::new(edit, span, lead + &escape::json_string(&edit.value)).reading_back(kind, start + 1));
@@ -68,7 +96,7 @@ fn chosen_kind(edit: &Edit) -> Kind {
 }
 
 /// The type of a value that is JSON as it stands, with nothing around it.
-fn literal_kind(value: &str) -> Option<Kind> {
+pub(super) fn literal_kind(value: &str) -> Option<Kind> {
     let is_bare = !value.starts_with(BOM) && value.trim_matches(SPACE) == value;
     is_bare.then(|| Tree::parse(value, Format::Json).ok()).flatten().map(|tree| tree.nodes[ROOT].kind)
 }

@@ -1,11 +1,13 @@
 //! Sets values by replacing their bytes and no others.
 //!
-//! `plan` finds what each edit touches, `xml` and `json` write the replacements, and `splice` puts them in and checks
+//! `plan` finds what each edit touches, `xml`, `json` and `reshape` write the replacements,
+//! and `splice` puts them in and checks
 //! the result.
 
 mod error;
 mod json;
 mod plan;
+mod reshape;
 mod splice;
 mod xml;
 
@@ -32,12 +34,30 @@ pub struct Edit {
     /// Passes over each match that has another value.
     #[serde(default)]
     pub only: Option<String>,
+    #[serde(default)]
+    pub how: How,
+}
+
+/// What an edit does with its value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum How {
+    #[default]
+    Set,
+    /// The value is JSON of any type. XML takes its text.
+    SetJson,
+    Remove,
+    /// The value is markup, or JSON: an item for an array, or `"name": value` for an object.
+    Append,
+    Rename,
+    /// Puts a copy after it.
+    Duplicate,
 }
 
 impl Edit {
     /// An edit of one place that keeps its type.
     pub fn new(path: Path, value: impl Into<String>) -> Self {
-        Self { path, value: value.into(), kind: ValueKind::Keep, all_matches: false, only: None }
+        Self { path, value: value.into(), kind: ValueKind::Keep, all_matches: false, only: None, how: How::Set }
     }
 }
 
@@ -76,7 +96,8 @@ impl Document<'_> {
 fn request<'e>(tree: &Tree<'_>, edit: &'e Edit, budget: &mut Budget) -> Result<Request<'e>, EditError> {
     let stages = edit.path.stages();
     let unreadable = |cause| EditError::select(edit, cause);
-    for aim in [Aim::Existing, Aim::Absent] {
+    let may_add = matches!(edit.how, How::Set | How::SetJson);
+    for aim in [Aim::Existing].into_iter().chain(may_add.then_some(Aim::Absent)) {
         match select::count(tree, stages, aim, budget).map_err(unreadable)? {
             0 => {}
             2.. if !edit.all_matches => {

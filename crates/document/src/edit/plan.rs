@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{
-    Edit, EditError, json,
+    Edit, EditError, How, json, reshape,
     splice::{self, Expected, Splice},
     xml,
 };
@@ -28,8 +28,14 @@ pub(super) fn splices<'e>(
     requests: &[Request<'e>],
     budget: &mut Budget,
 ) -> Result<Vec<Splice<'e>>, EditError> {
-    let mut plan =
-        Plan { tree, splices: Vec::new(), set: BTreeMap::new(), added: HashMap::new(), grown: HashSet::new() };
+    let mut plan = Plan {
+        tree,
+        splices: Vec::new(),
+        set: BTreeMap::new(),
+        added: HashMap::new(),
+        grown: HashSet::new(),
+        removed: BTreeMap::new(),
+    };
     let mut inner_requests: BTreeMap<NodeId, Vec<Request<'e>>> = BTreeMap::new();
     let mut entered = Vec::new();
     for &request in requests {
@@ -47,6 +53,11 @@ pub(super) fn splices<'e>(
                     entered.extend((tree.format == Format::Json).then_some((id, edit)));
                 }
                 ([_], _) if edit.only.as_ref().is_some_and(|only| tree.value(id) != *only) => {}
+                ([_], _) if matches!(edit.how, How::Append | How::Rename | How::Duplicate) => {
+                    let follows_addition = edit.how == How::Append && !plan.grown.insert(id);
+                    plan.splices.extend(reshape::splices(tree, id, edit, follows_addition)?);
+                    entered.push((id, edit));
+                }
                 ([_], _) => plan.set(id, edit)?,
                 _ => inner_requests.entry(id).or_default().push(Request { stages: &stages[1..], ..request }),
             }
@@ -69,6 +80,9 @@ pub(super) fn splices<'e>(
     }
     plan.refuse_overlaps(&entered)?;
     plan.remove_nil_marks();
+    for (parent, removed) in &plan.removed {
+        plan.splices.extend(reshape::removals(tree, *parent, removed));
+    }
     plan.splices.sort_by_key(|splice| (splice.span.start, splice.span.end));
     Ok(plan.splices)
 }
@@ -96,6 +110,8 @@ struct Plan<'t, 'e> {
     added: HashMap<(NodeId, &'e str), &'e Edit>,
     /// Objects that have been given a member, so that the next one needs a comma.
     grown: HashSet<NodeId>,
+    /// By parent, since which separator goes depends on which siblings stay.
+    removed: BTreeMap<NodeId, BTreeMap<NodeId, &'e Edit>>,
 }
 
 impl<'e> Plan<'_, 'e> {
@@ -104,6 +120,20 @@ impl<'e> Plan<'_, 'e> {
             return Err(EditError::overlap(earlier, edit));
         }
         match self.tree.format {
+            _ if edit.how == How::Remove => {
+                let (node, parent) = (&self.tree.nodes[id], self.tree.nodes[id].parent);
+                if id == ROOT || self.tree.nodes[parent].kind == Kind::Document || node.declares_namespace() {
+                    return Err(EditError::unfit(
+                        edit,
+                        "the document cannot do without this; remove something inside it",
+                    ));
+                }
+                self.removed.entry(parent).or_default().insert(id, edit);
+            }
+            Format::Xml if edit.how == How::SetJson => {
+                let as_text = Edit { value: json::as_text(edit)?, how: How::Set, ..edit.clone() };
+                self.splices.extend(xml::set(self.tree, id, &as_text)?.into_iter().map(|splice| splice.of(edit)));
+            }
             Format::Xml => self.splices.extend(xml::set(self.tree, id, edit)?),
             _ => self.splices.extend(json::set(self.tree, id, edit)?),
         }
@@ -115,6 +145,7 @@ impl<'e> Plan<'_, 'e> {
             return Err(EditError::overlap(earlier, edit));
         }
         self.splices.push(match self.tree.format {
+            Format::Xml if edit.how == How::SetJson => return Err(EditError::NoMatch { path: edit.path.to_string() }),
             Format::Xml => xml::add(self.tree, parent, name, edit)?,
             _ => json::add(self.tree, parent, name, !self.grown.insert(parent), edit)?,
         });
@@ -143,7 +174,7 @@ impl<'e> Plan<'_, 'e> {
 
     /// An element that is marked nil and has a value is invalid, and most readers ignore the value.
     fn remove_nil_marks(&mut self) {
-        for (&id, edit) in self.set.iter().filter(|(_, edit)| !edit.value.is_empty()) {
+        for (&id, edit) in self.set.iter().filter(|(_, edit)| !edit.value.is_empty() && edit.how != How::Remove) {
             let mark = xml::nil_mark(self.tree, id).filter(|(mark, _)| !self.set.contains_key(mark));
             self.splices.extend(mark.map(|(_, span)| Splice::new(edit, span, String::new())));
         }
@@ -154,8 +185,14 @@ impl<'e> Plan<'_, 'e> {
         let set = self.set.iter().map(|(&id, &edit)| (id, edit, 1));
         for (id, edit, own) in set.chain(entered.iter().map(|&(id, edit)| (id, edit, 0))) {
             // An attribute lies outside the content of its element.
-            let reach = if self.tree.nodes[id].kind == Kind::Attribute { 1 } else { usize::MAX };
-            if let Some(outer) = self.tree.lineage(id).take(reach).skip(own).find_map(|id| self.set.get(&id)) {
+            let covers = |outer: NodeId, edit: &&&Edit| {
+                self.tree.nodes[id].kind != Kind::Attribute || outer == id || edit.how == How::Remove
+            };
+            let own =
+                own + usize::from(edit.how == How::Rename && self.set.get(&id).is_some_and(|it| it.how != How::Remove));
+            if let Some(outer) =
+                self.tree.lineage(id).skip(own).find_map(|id| self.set.get(&id).filter(|it| covers(id, it)))
+            {
                 return Err(EditError::overlap(outer, edit));
             }
         }

@@ -26,6 +26,11 @@ impl<'e> Splice<'e> {
         Self { edit, span, text, expected: None }
     }
 
+    /// The same, as part of another edit.
+    pub fn of<'o>(self, edit: &'o Edit) -> Splice<'o> {
+        Splice { edit, span: self.span, text: self.text, expected: self.expected }
+    }
+
     /// Expects the edit's value in a node that starts `offset` bytes into the replacement.
     pub fn reading_back(self, kind: Kind, offset: isize) -> Self {
         Self { expected: Some(Expected { kind, offset, value: self.edit.value.clone() }), ..self }

@@ -111,11 +111,11 @@ fn place_of(tree: &Tree<'_>, id: NodeId) -> XmlPlace {
     }
 }
 
-fn is_self_closing(tree: &Tree<'_>, id: NodeId) -> bool {
+pub(super) fn is_self_closing(tree: &Tree<'_>, id: NodeId) -> bool {
     tree.text[tree.nodes[id].span.end..].starts_with("/>")
 }
 
-fn is_declared(tree: &Tree<'_>, id: NodeId, prefix: &str) -> bool {
+pub(super) fn is_declared(tree: &Tree<'_>, id: NodeId, prefix: &str) -> bool {
     matches!(prefix, "xml" | "xmlns") || declaration(tree, id, prefix).is_some()
 }
 

@@ -77,3 +77,20 @@ fn every_sample_is_laid_out_and_edited_exactly() {
     }
     assert!(edited_files > 0, "the corpus has no XML or JSON");
 }
+
+#[test]
+fn reshaping_any_payload_leaves_every_other_byte() {
+    let (mut folders, mut made) = (vec![corpus("payloads")], 0);
+    while let Some(folder) = folders.pop() {
+        for file in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            folders.extend(file.is_dir().then(|| file.clone()));
+            let Some(text) = fs::read_to_string(&file).ok().filter(|text| Document::parse(text).is_ok()) else {
+                continue;
+            };
+            made += (0..12)
+                .map(|part| super::reshaping::assert_exact_reshapes(&text, text.len() * part / 12))
+                .sum::<usize>();
+        }
+    }
+    assert!(made > 500, "{made}");
+}

@@ -6,6 +6,7 @@ mod layouts;
 mod limits;
 mod parsing;
 mod properties;
+mod reshaping;
 mod selecting;
 
 use proptest::test_runner::{Config, RngSeed};

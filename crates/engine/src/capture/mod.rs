@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use nixie_core::config::Config;
 use nixie_core::delivery::mark::{Arrival, Mark, conflict_id};
 use nixie_core::record::{Event, Record, State, Summary, transition};
-use nixie_core::wire::content::Content;
+use nixie_core::wire::content::{Content, Stored};
 use nixie_core::wire::message::{Attributes, Message, Received, same_queue};
 
 pub(crate) use self::dead_letters::{Import, keep_dead_letter};
@@ -66,8 +66,8 @@ pub(crate) async fn pack_arrival(store: &Store, folder: &str, received: &Receive
     Ok(Arrival { sent_at: received.sent_at, body, attributes, fifo: store.ordered_place(received) })
 }
 
-pub(crate) async fn read_attributes(store: &Store, record: &Record) -> Result<Attributes> {
-    let json = store.text(record.id(), &record.detail.attributes).await?;
+pub(crate) async fn read_attributes(store: &Store, record: &Record, stored: &Stored) -> Result<Attributes> {
+    let json = store.text(record.id(), stored).await?;
     serde_json::from_str(&json).map_err(|_| Fault::invalid(format!("the attributes of {} cannot be read", record.id())))
 }
 

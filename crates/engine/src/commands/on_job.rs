@@ -1,8 +1,8 @@
 //! The commands that start and steer a job.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use nixie_core::action::command::{Control, Plan};
-use nixie_core::job::{Job, MAX_TARGETS, PAGE_TARGETS};
+use nixie_core::action::command::{Control, Plan, Target};
+use nixie_core::job::{Job, MAX_TARGET_BYTES, MAX_TARGETS, PAGE_TARGETS};
 use nixie_core::record::Refusal;
 use nixie_core::text::thousands;
 use nixie_core::wire::content::Stored;
@@ -63,6 +63,11 @@ impl Handler<'_> {
         let copy = async |index: usize| {
             let json = self.store.unpack(&plan.pages[index]).await?;
             let targets = read_page(&json)?;
+            if let Some(Target { id, .. }) = targets.iter().find(|target| target.size() > MAX_TARGET_BYTES) {
+                return Err(Fault::invalid(format!(
+                    "the values for {id:.300} are over 16 KiB; repair that record by itself"
+                )));
+            }
             let fits = targets.iter().all(|target| target.id.len() <= 300);
             if !fits || targets.len() != PAGE_TARGETS.min(plan.total - index * PAGE_TARGETS) {
                 return Err(Fault::invalid("the job's list does not match its total"));

@@ -12,7 +12,7 @@ impl Handler<'_> {
         let Some(mut record) = self.store.record(&target.id).await? else {
             return self.refuse(Refusal::NotFound).await;
         };
-        let asked = Asked { action, act: &self.act, seen: target.version };
+        let asked = Asked { action: &action.for_target(target), act: &self.act, seen: target.version };
         match self.actor.apply(&mut record, asked, vec![self.store.receipt_put(&self.act.command, None)]).await? {
             Err(refusal) => self.refuse(refusal).await,
             Ok(false) => Err(raced()),

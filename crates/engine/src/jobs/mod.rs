@@ -5,7 +5,7 @@ mod targets;
 use std::time::Duration;
 
 use nixie_core::action::command::Target;
-use nixie_core::job::{InFlight, Job, PAGE_TARGETS, STALE_AFTER};
+use nixie_core::job::{InFlight, Job, MAX_IN_FLIGHT_BYTES, PAGE_TARGETS, STALE_AFTER};
 use nixie_core::time::MINUTE;
 
 use crate::commands::Actor;
@@ -67,7 +67,11 @@ impl Driver<'_> {
     /// Moves the cursor. The targets are acted on only in the next round, after this has been written.
     async fn take_more(&self, job: &mut Job, page: &mut OpenPage) -> Result<usize> {
         let admitted = job.admit(self.store.now());
-        for _ in 0..admitted {
+        let mut bytes: usize = job.work.in_flight.iter().map(|flight| flight.target.size()).sum();
+        for taken in 0..admitted {
+            if bytes > MAX_IN_FLIGHT_BYTES {
+                return Ok(taken);
+            }
             let (index, offset) = (job.summary.reached / PAGE_TARGETS, job.summary.reached % PAGE_TARGETS);
             let targets = match &mut page.0 {
                 Some((open, targets)) if *open == index => targets,
@@ -75,6 +79,7 @@ impl Driver<'_> {
                     &mut other.insert((index, read_page(&self.store.text_in_bucket(&job.work.pages[index]).await?)?)).1
                 }
             };
+            bytes += targets[offset].size();
             job.work.in_flight.push(InFlight { target: targets[offset].clone(), started: false });
             job.summary.reached += 1;
         }

@@ -113,7 +113,7 @@ impl Driver<'_> {
         mut record: Stamped<Record>,
         group_held: bool,
     ) -> Result<Moved> {
-        let (target, action) = (&flight.target, &job.work.action);
+        let (target, action) = (&flight.target, &*job.work.action.for_target(&flight.target));
         let (made, just_written) = match self.version_made(job, flight, &record.value).await? {
             Some(version) => (version, false),
             None if job.summary.state == JobState::Cancelled => return Ok(skipped_because("the job was cancelled")),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::TryStreamExt;
-use nixie_core::action::command::{Action, Request, Target};
+use nixie_core::action::command::{Action, Request, Resend, Target};
 use nixie_core::record::{Record, Refusal, State};
 use nixie_core::wire::content::Content;
 
@@ -31,11 +31,11 @@ impl Operator {
         Err(refusal.filter(|refusal| matches!(refusal, Refusal::Edit(_))).unwrap_or(Refusal::Edit(None)).into())
     }
 
-    /// The first release would ignore `from_original`, and send the edit that it was asked to drop.
+    /// The first release would ignore what it does not know, and send the message without it.
     pub(super) async fn require_known(&self, action: &Action) -> Result<()> {
-        if action.edit().is_some_and(|edit| edit.from_original) && self.ask_to_read("").await?.is_none() {
+        if action.edit().is_some_and(Resend::is_newer_than_format_1) && self.ask_to_read("").await?.is_none() {
             return Err(super::invalid(
-                "the stack's functions are too old to go back to the original; deploy this version first",
+                "the stack's functions are too old for this kind of edit; deploy this version first",
             ));
         }
         Ok(())

@@ -49,7 +49,7 @@ impl Operator {
         let (mut history, body, attributes) = futures::try_join!(
             store.history(&record, 1),
             store.text(id, &record.detail.body),
-            read_attributes(store, &record)
+            read_attributes(store, &record, &record.detail.attributes)
         )?;
         history.retain(|entry| entry.version <= record.summary.version);
         let original = original_of(store, &record, &history).await?;

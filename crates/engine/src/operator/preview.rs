@@ -52,25 +52,25 @@ struct Previewer {
     operator: Operator,
     config: Arc<Config>,
     action: Action,
-    act: Act,
+    reason: Option<String>,
     queues: ReturnQueues,
     /// What the resend function has against the queue that the action names.
     objection: tokio::sync::OnceCell<Option<String>>,
 }
 
 impl Operator {
-    /// One for each target, in order. It changes nothing, and dropping it cancels the rest.
-    pub fn preview(
+    /// One for each target, in order. It changes nothing, and dropping it cancels the rest. With no `reason`, it goes as
+    /// if a fitting one had been given.
+    pub fn preview<'r>(
         &self,
         config: Arc<Config>,
         targets: Vec<Target>,
         action: Action,
-        reason: &str,
+        reason: impl Into<Option<&'r str>>,
     ) -> BoxStream<'static, Result<Preview>> {
-        let (resend, act) =
-            (action.resend().cloned().unwrap_or_default(), Act { reason: reason.into(), ..Act::default() });
+        let (resend, reason) = (action.resend().cloned().unwrap_or_default(), reason.into().map(str::to_owned));
         let (is_resend, (queues, objection)) = (action.resend().is_some(), Default::default());
-        let previewer = Arc::new(Previewer { operator: self.gathering(), config, action, act, queues, objection });
+        let previewer = Arc::new(Previewer { operator: self.gathering(), config, action, reason, queues, objection });
         let lots: Vec<_> = targets.chunks(AT_ONCE).map(<[Target]>::to_vec).collect();
         let previews = stream::iter(lots).map(move |lot| previewer.clone().lot(lot)).buffered(3);
         // A job will have sent the records in front by the time that it reaches one, unless it skips them.
@@ -112,7 +112,7 @@ impl Previewer {
         let records = self.operator.store.records(lot.iter().map(|target| target.id.as_str())).await?;
         let previews = lot.iter().map(async |target| {
             let previewed = match records.get(&target.id).cloned().transpose()? {
-                Some(record) => self.one(&record.value, target.version).await?,
+                Some(record) => self.one(&record.value, target).await?,
                 None => Err(Refusal::NotFound),
             };
             Ok(previewed.unwrap_or_else(|refusal| (Preview::refused(&target.id, refusal), Standing::First)))
@@ -121,9 +121,11 @@ impl Previewer {
     }
 
     /// Leaves it to the caller to judge the record's standing.
-    async fn one(&self, record: &Record, seen: u32) -> Result<Result<(Preview, Standing), Refusal>> {
-        let (store, config, asked) =
-            (&self.operator.store, &*self.config, Asked { action: &self.action, act: &self.act, seen });
+    async fn one(&self, record: &Record, target: &Target) -> Result<Result<(Preview, Standing), Refusal>> {
+        let (store, config, action) = (&self.operator.store, &*self.config, self.action.for_target(target));
+        let fitting = || action::policy(config, &record.summary).reasons.first().cloned().unwrap_or("-".into());
+        let act = Act { reason: self.reason.clone().unwrap_or_else(fitting), ..Act::default() };
+        let asked = Asked { action: &action, act: &act, seen: target.version };
         let mut read =
             match (Reader { store, config, queues: &self.queues, is_preview: true }).read(record, asked).await? {
                 Ok(read) => read,
@@ -138,14 +140,18 @@ impl Previewer {
             let fields = action::policy(config, &record.summary).fields;
             let texts = read.texts.as_ref();
             let from_original = texts.and_then(|texts| {
-                Difference::between(&texts.original, decision.body.as_ref().unwrap_or(&texts.body), fields)
+                let first = texts.original_attributes.as_ref().unwrap_or(&texts.attributes);
+                let attributes =
+                    action::attribute_changes(first, decision.attributes.as_ref().unwrap_or(&texts.attributes));
+                Difference::between(&texts.original, decision.body.as_ref().unwrap_or(&texts.body), fields, attributes)
             });
             let starts_afresh = self.action.edit().is_some_and(|edit| edit.from_original);
             let preview = Preview {
                 id: record.id().into(),
                 outcome: Ok(decision.entry.revision),
                 from_original,
-                has_earlier_edits: !starts_afresh && texts.is_some_and(|texts| texts.original != texts.body),
+                has_earlier_edits: !starts_afresh
+                    && texts.is_some_and(|texts| texts.original != texts.body || texts.original_attributes.is_some()),
                 carried_to: decision
                     .followers
                     .iter()

@@ -95,10 +95,13 @@ impl Store {
         Put::new(self.item(keys::history(next.id(), entry.version), entry), Expect::Anything)
     }
 
-    /// What stores a decision's new body.
-    pub(crate) async fn body_puts(&self, Decision { next, body, .. }: &Decision) -> Result<Vec<Put>> {
-        let Some(body) = body else { return Ok(Vec::new()) };
-        Ok(self.content_puts(next.id(), [&self.pack(&next.folder(), body).await?]))
+    /// What stores a decision's new body and attributes.
+    pub(crate) async fn body_puts(&self, decision: &Decision) -> Result<Vec<Put>> {
+        let mut contents = Vec::new();
+        for text in decision.body.iter().chain(&decision.attributes_json()) {
+            contents.push(self.pack(&decision.next.folder(), text).await?);
+        }
+        Ok(self.content_puts(decision.next.id(), &contents))
     }
 
     /// A whole decision that leaves the record's state as it is, to go in another record's transaction.

@@ -65,6 +65,12 @@ impl Sweep<'_> {
         let Some(retention) = self.config.retention else { return Ok(()) };
         let forget = async |id: &str| {
             let Some(mut job) = self.store.job(id).await? else { return Ok(()) };
+            // A worksheet's values are in the job's list.
+            if job.value.summary.has_ended() && job.value.work.action.edit().is_some_and(|edit| edit.per_target) {
+                for key in job.value.work.pages.iter().filter_map(|page| page.key.as_ref()) {
+                    self.store.delete_blob(key).await?;
+                }
+            }
             job.value.forget();
             self.store.rewrite_job(&mut job, Vec::new()).await.map(drop)
         };

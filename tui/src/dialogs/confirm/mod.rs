@@ -4,7 +4,7 @@ pub mod view;
 
 use std::collections::BTreeSet;
 
-use nixie_core::action::command::{Action, Resend};
+use nixie_core::action::command::{Action, Pace, Resend};
 use nixie_core::record::Refusal;
 use nixie_engine::operator::Preview;
 
@@ -24,6 +24,7 @@ pub enum Question {
     Reason,
     Note,
     PurgeWord,
+    Rate,
 }
 
 pub struct Answer {
@@ -39,6 +40,8 @@ pub struct Confirm {
     /// `None` quits.
     operation: Option<Operation>,
     pub answers: Vec<Answer>,
+    /// Those that are allowed, if they are listed.
+    pub reasons: Vec<String>,
     /// The answers come first, then Cancel, then the verb.
     pub focus: usize,
     awaited: Option<RequestId>,
@@ -58,6 +61,7 @@ impl Confirm {
             verb: verb.into(),
             operation,
             answers: vec![],
+            reasons: vec![],
             focus: 0,
             awaited: None,
             forecast: None,
@@ -145,9 +149,14 @@ impl Confirm {
     fn unanswered(&self) -> Option<usize> {
         self.answers.iter().position(|answer| match answer.input.text().trim() {
             text if answer.question == Question::PurgeWord => !text.eq_ignore_ascii_case(PURGE_WORD),
+            text if answer.question == Question::Rate => !text.is_empty() && pace(text).is_none(),
             text => answer.required && text.is_empty(),
         })
     }
+}
+
+fn pace(rate: &str) -> Option<Pace> {
+    Some(Pace { rate: rate.replace(',', ".").parse().ok()?, ..Pace::default() }).filter(|pace| pace.check().is_ok())
 }
 
 fn wording(selection: &Selection, action: &Action) -> (String, &'static str, &'static str) {
@@ -224,6 +233,11 @@ impl Confirm {
                 has_no_queue && !selection.is_bulk,
             );
         }
+        confirm.reasons.clone_from(&selection.reasons);
+        confirm.explanation.extend(selection.cautions.iter().map(|caution| words::sentence(caution)));
+        if selection.is_bulk && action.resend().is_some() {
+            confirm = confirm.asking(Question::Rate, "", false);
+        }
         confirm = match action {
             Action::Note => confirm.asking(Question::Note, "", true),
             _ => confirm.asking(Question::Reason, reason, selection.needs_reason),
@@ -241,7 +255,8 @@ impl Confirm {
         match command {
             Command::Cycle(step) => self.focus = cycled(self.focus, step, self.answers.len() + 2),
             Command::RecentReason => {
-                _ = self.answer().map(|it| it.input.take_next_of(&shared.operations.recent_reasons))
+                let reasons = shared.reasons(&self.reasons);
+                _ = self.answers.get_mut(self.focus).map(|it| it.input.take_next_of(reasons))
             }
             Command::FromOriginal => {
                 self.switch_start();
@@ -306,6 +321,7 @@ impl Confirm {
             self.focus = missing;
             let advice = match self.answers[missing].question {
                 Question::PurgeWord => format!("Type the word {PURGE_WORD} to go on."),
+                Question::Rate => "The rate is a number of messages a second, such as 20.".into(),
                 Question::Note => "The note is empty.".into(),
                 Question::ReturnTo => words::QUEUE_REQUIRED.into(),
                 Question::Reason => words::REASON_REQUIRED.into(),
@@ -327,7 +343,12 @@ impl Confirm {
             self.is_accepted = self.job_size().is_none() || !self.resend().is_some_and(Resend::is_edit);
             return;
         }
-        let Some(operation) = self.operation.take() else { return shared.effect(Effect::Quit) };
+        let Some(mut operation) = self.operation.take() else { return shared.effect(Effect::Quit) };
+        if let (Operation::StartJob { pace: own, .. }, Some(chosen)) =
+            (&mut operation, self.text(Question::Rate).and_then(|rate| pace(&rate)))
+        {
+            *own = chosen;
+        }
         shared.step(Step::Close);
         shared.step(Step::Perform(
             operation,

@@ -44,6 +44,7 @@ pub fn draw(canvas: &mut Canvas, body: Rect, confirm: &Confirm, recent_reasons: 
         let (label, placeholder) = match answer.question {
             Question::ReturnTo => (RETURN_TO, queue_placeholder(answer.required).into()),
             Question::Reason => (REASON, reason_placeholder(answer.required).into()),
+            Question::Rate => ("Rate", format!("{} a second", nixie_core::action::command::Pace::default().rate)),
             Question::Note => ("Note", String::new()),
             Question::PurgeWord => ("Confirm", format!("type the word {PURGE_WORD}")),
         };

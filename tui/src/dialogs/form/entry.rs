@@ -2,7 +2,7 @@
 
 use nixie_core::action::command::{Place, Setting};
 use nixie_core::config::{Field, FieldType};
-use nixie_document::Match;
+use nixie_document::{How, Match};
 
 use crate::widgets::cycled;
 use crate::widgets::input::Input;
@@ -14,6 +14,8 @@ pub enum Reach {
     All,
     /// Those with this value. A position would be another row in another record.
     Showing(String),
+    /// The place itself is added to or renamed.
+    Shape(How),
 }
 
 #[derive(Clone)]
@@ -41,6 +43,12 @@ impl Entry {
         Some(Entry::new(field, Some(Place::Path(found.path.parse().ok()?)), place_label(found).into(), &found.value))
     }
 
+    /// For a place that no field names.
+    pub fn unnamed(label: &str, path: &str, reach: Reach, context: &str, original: &str) -> Option<Entry> {
+        let field = Field::unnamed(label, path.parse().ok()?);
+        Some(Entry { reach, ..Entry::new(&field, Some(Place::Path(field.path.clone())), context.into(), original) })
+    }
+
     pub fn reaching(field: &Field, reach: Reach) -> Entry {
         let context = if let Reach::Showing(value) = &reach { showing_label(value) } else { "every place".into() };
         Entry { reach, ..Entry::new(field, Some(Place::Field(field.name.clone())), context, "") }
@@ -51,6 +59,7 @@ impl Entry {
         let place = self.place.clone().filter(|_| value != self.original)?;
         Some(match &self.reach {
             Reach::One => Setting::new(place, value),
+            Reach::Shape(how) => Setting::reshaping(place, *how, value),
             Reach::All => Setting::everywhere(place, value),
             Reach::Showing(old) => Setting::replacing(place, old, value),
         })

@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use nixie_core::config::EditPolicy;
 use nixie_core::dead_letter::{Origin, check_editable};
+use nixie_document::How;
 use nixie_engine::operator::FullRecord;
 
 use super::entry::{Reach, place_label, showing_label};
-use super::{Entry, Form};
+use super::{Entry, Form, Start};
 use crate::app::keys::Command;
 use crate::app::{Effect, Selection, Shared, Step, Tone, extension};
 use crate::dialogs::Dialog;
@@ -20,8 +21,11 @@ use crate::widgets::cycled;
 
 impl Form {
     /// `typed` is what the person typed ahead while the record loaded.
-    pub fn open(selection: Selection, whole: bool, may_duplicate: bool, typed: &str, shared: &mut Shared) {
+    pub fn open(selection: Selection, start: Start, may_duplicate: bool, typed: &str, shared: &mut Shared) {
         let Some(open) = shared.open_record(selection.example) else { return };
+        let whole = start == Start::Whole;
+        // With no field there, `e` starts on what the reply points at.
+        let pointed_at = Some(open.aim).filter(|_| open.is_located && open.named.is_none() && !selection.is_bulk);
         // One record is pinned at the version that the form shows.
         let pinned = Selection::of(shared, &[selection.example], String::new()).filter(|_| !selection.is_bulk);
         let mut form = Form::new(open, shared.stack.config.clone(), pinned.unwrap_or(selection), may_duplicate);
@@ -43,8 +47,19 @@ impl Form {
         if let Some(draft) = shared.operations.drafts.get(&form.selection.draft_key()) {
             form.resume(draft);
         }
+        match (start, pointed_at) {
+            (Start::Node(how, offset), _) if !form.edit_node(how, offset) => {
+                return shared
+                    .notify(Tone::Advice, "There is nothing to change on this line, or a draft is in the way.");
+            }
+            (Start::Fields, Some(offset)) if form.allows_whole() && !form.is_edited() => {
+                _ = form.edit_node(How::Set, offset)
+            }
+            _ => {}
+        }
         let is_malformed = || form.allows_whole() && nixie_document::Document::parse(&form.full.body).is_err();
-        let needs_editor = whole || (form.whole.is_none() && (form.entries.is_empty() || is_malformed()));
+        let needs_editor =
+            whole || (form.whole.is_none() && ((form.entries.is_empty() && !form.is_edited()) || is_malformed()));
         let over: Option<Dialog> =
             if needs_editor { Some(form.editor().into()) } else { form.picker(shared).map(Into::into) };
         if over.is_none() && !typed.is_empty() {
@@ -58,16 +73,17 @@ impl Form {
         match command {
             Command::Cycle(step) => self.focus_on(cycled(self.focus, step, self.row_count())),
             Command::Choose(step) => self.choose(step),
-            Command::RecentReason => self.reason.take_next_of(&shared.operations.recent_reasons),
+            Command::RecentReason => self.reason.take_next_of(shared.reasons(&self.selection.reasons)),
             Command::Enter => self.enter(shared),
             Command::EditWhole => shared.open(self.editor()),
             Command::EditOutside => self.edit_outside(shared),
             Command::FromOriginal => self.switch_start(),
+            Command::Widen if self.applies(command) => self.widen(shared),
             Command::StartAgain => {
                 shared.step(Step::Close);
                 shared.operations.drafts.remove(&self.selection.draft_key());
                 let (selection, may_duplicate) = (self.selection.clone(), self.may_duplicate);
-                Loading::open(Intent::Repair { selection, whole: false, may_duplicate }, shared);
+                Loading::open(Intent::Repair { selection, start: Start::Fields, may_duplicate }, shared);
             }
             Command::Back => {
                 shared.step(Step::Close);
@@ -85,6 +101,9 @@ impl Form {
             Command::Choose(_) => self.is_on_choice(),
             Command::EditWhole | Command::EditOutside => self.allows_whole(),
             Command::StartAgain => self.is_edited(),
+            Command::Widen => {
+                self.is_edited() && self.whole.is_none() && !self.selection.is_bulk && self.selection.held == 0
+            }
             Command::FromOriginal => self.full.original.is_some() || self.from_original,
             Command::RecentReason => self.is_on_reason(),
             _ => true,
@@ -104,7 +123,7 @@ impl Form {
     }
 
     fn editor(&self) -> Editor {
-        Editor::new(self.text(), self.aim)
+        Editor::new(self.text(), self.aim, self.full.record.summary.reason.to_string())
     }
 
     pub fn edit_outside(&self, shared: &mut Shared) {

@@ -2,19 +2,20 @@
 
 mod entry;
 mod flow;
+mod nodes;
 mod tried;
 pub mod view;
 
 use std::sync::Arc;
 
 use crossterm::event::KeyEvent;
-use nixie_core::action::command::{Action, Place, Resend};
+use nixie_core::action::command::{Action, Place, Resend, Setting};
 use nixie_core::action::{self, Texts};
 use nixie_core::config::{Config, EditPolicy, Field, Policy};
 use nixie_core::record::Refusal;
 use nixie_core::text::count;
 use nixie_core::wire::content::Content;
-use nixie_document::{Change, Document, Match};
+use nixie_document::{Change, Document, How, Match};
 use nixie_engine::operator::FullRecord;
 
 pub use self::entry::Entry;
@@ -22,6 +23,15 @@ use self::entry::Reach;
 use crate::app::{OpenRecord, Selection, keys};
 use crate::present::words;
 use crate::widgets::input::Input;
+
+/// What the form opens on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    Fields,
+    Whole,
+    /// The node at this byte.
+    Node(How, usize),
+}
 
 #[derive(Clone)]
 pub struct Form {
@@ -34,6 +44,10 @@ pub struct Form {
     named: usize,
     pub aim: usize,
     pub entries: Vec<Entry>,
+    /// Removals and copies, which have nothing to type.
+    reshapes: Vec<Setting>,
+    /// Its change has been offered to its whole cause.
+    pub is_widened: bool,
     /// A whole new document, which takes the place of the entries.
     pub whole: Option<String>,
     /// For a dead letter whose queue is not known.
@@ -54,6 +68,8 @@ impl Form {
         let mut form = Form {
             full: open.full.clone(),
             entries: Vec::new(),
+            reshapes: Vec::new(),
+            is_widened: false,
             editable: open.editable.clone(),
             named: open.named.unwrap_or(0),
             aim: open.aim,
@@ -71,6 +87,10 @@ impl Form {
         };
         form.return_to = (form.destination().is_none() && !form.selection.is_bulk).then(Input::default);
         form.lay_out();
+        if let Some(place) = open.place.as_ref().filter(|_| form.places_to_pick().is_some() && !form.selection.is_bulk)
+        {
+            Entry::at_one_place(&form.editable[form.named].0, place).into_iter().for_each(|entry| form.pick(entry));
+        }
         form
     }
 
@@ -96,6 +116,7 @@ impl Form {
     pub fn switch_start(&mut self) {
         let typed = std::mem::take(&mut self.entries);
         self.from_original ^= true;
+        self.reshapes.clear();
         let start = self.start().to_owned();
         let document = Document::parse(&start).ok();
         for (field, matches) in &mut self.editable {
@@ -132,6 +153,14 @@ impl Form {
             self.switch_start();
         }
         self.retype(&draft.entries);
+        // These go by position, so they hold only for the same text.
+        if self.start() == draft.start() {
+            let is_unnamed = |entry: &&Entry| {
+                entry.setting().is_some() && self.editable.iter().all(|(field, _)| field.name != entry.field.name)
+            };
+            self.entries.extend(draft.entries.iter().filter(is_unnamed).cloned().collect::<Vec<_>>());
+            self.reshapes.clone_from(&draft.reshapes);
+        }
         self.reason = draft.reason.clone();
         self.return_to = self.return_to.take().map(|empty| draft.return_to.clone().unwrap_or(empty));
         self.warning = Some(if self.full.record.summary.is_unchanged_since(draft.full.record.summary.version) {
@@ -196,7 +225,11 @@ impl Form {
     pub fn pick(&mut self, entry: Entry) {
         let existing = self.entries.iter().position(|each| each.place == entry.place && each.reach == entry.reach);
         self.focus = existing.unwrap_or_else(|| {
-            let row = self.entries.iter().rposition(|it| it.field.name == entry.field.name).map_or(0, |last| last + 1);
+            let row = self
+                .entries
+                .iter()
+                .rposition(|it| it.field.name == entry.field.name)
+                .map_or(self.entries.len(), |last| last + 1);
             self.entries.insert(row, entry);
             row
         });
@@ -238,7 +271,7 @@ impl Form {
     pub fn set_whole(&mut self, text: String) {
         if self.whole.is_some() || text != self.text() {
             self.whole = Some(text);
-            self.entries.clear();
+            (self.entries, self.reshapes) = Default::default();
             self.focus = 0;
             self.check();
         }
@@ -246,7 +279,7 @@ impl Form {
 
     fn resend(&self) -> Resend {
         Resend {
-            set: self.entries.iter().filter_map(Entry::setting).collect(),
+            set: self.entries.iter().filter_map(Entry::setting).chain(self.reshapes.clone()).collect(),
             body: self.whole.clone().map(Content::Text),
             from_original: self.from_original,
             may_duplicate: self.may_duplicate,
@@ -262,7 +295,11 @@ impl Form {
     pub fn is_edited(&self) -> bool {
         match &self.whole {
             Some(whole) => *whole != self.full.body,
-            None => self.from_original || self.entries.iter().any(|entry| entry.setting().is_some()),
+            None => {
+                self.from_original
+                    || !self.reshapes.is_empty()
+                    || self.entries.iter().any(|entry| entry.setting().is_some())
+            }
         }
     }
 
@@ -312,6 +349,9 @@ impl Form {
             }
             _ if needs_reason && self.reason.text().trim().is_empty() => {
                 (words::REASON_REQUIRED.into(), self.row_count() - 1)
+            }
+            _ if !self.rules().allows_reason(self.reason.text()) => {
+                ("That reason is not one of those allowed. Press Down to choose one.".into(), self.row_count() - 1)
             }
             _ => return None,
         })

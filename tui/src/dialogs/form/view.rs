@@ -90,7 +90,7 @@ fn rows(form: &Form, shared: &Shared, columns: usize) -> Vec<(Line, Option<usize
     }
     let is_required = form.rules().require_reason || form.selection.needs_reason;
     let reason = text::input(&form.reason, room, form.is_on_reason(), field::reason_placeholder(is_required));
-    add(form.row_count() - 1, field::REASON, reason, field::recent(&shared.operations.recent_reasons, room));
+    add(form.row_count() - 1, field::REASON, reason, field::recent(shared.reasons(&form.selection.reasons), room));
     rows
 }
 

@@ -1,6 +1,6 @@
 //! Chooses the list's columns. The reason always keeps its room, and the named fields take what is left.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use nixie_core::config::{Config, Field};
 use nixie_core::record::Summary;
@@ -76,21 +76,30 @@ pub fn choose<'a>(
     fields.sort_by_key(|field| field.read_only);
     let id = measure(Content::Id, (available / 4).min(36));
     let place = measure(Content::Place, WIDEST_FIELD);
-    let (read_only, mut editable): (Vec<_>, Vec<_>) = fields
+    let distinct = |column: &Column| {
+        rows.iter().map(|it| column.content.value(it)).filter(|it| !it.is_empty()).collect::<HashSet<_>>().len()
+    };
+    let (mut read_only, mut editable): (Vec<_>, Vec<_>) = fields
         .iter()
         .filter_map(|field| measure(Content::Field(field), WIDEST_FIELD))
         .partition(|column| matches!(column.content, Content::Field(field) if field.read_only));
     fields.retain(|field| !field.read_only);
     let together = measure(Content::Fields(fields), WIDEST_FIELD);
+    read_only.sort_by_key(|column| std::cmp::Reverse(distinct(column)));
+    // One that tells the rows apart better than anything editable comes first, unless the ids say the same.
+    let is_in_ids = |column: &Column| rows.iter().all(|it| it.id.contains(&column.content.value(it)));
+    let tells_most =
+        |best: &Column| !is_in_ids(best) && distinct(best) > editable.iter().map(distinct).max().unwrap_or(0).max(1);
+    let telling = read_only.first().is_some_and(tells_most).then(|| read_only.remove(0));
 
     let reason = (available / 3).max(16);
     let mut room = available.saturating_sub(LEAD + reason);
     let needed = |columns: &[Column]| columns.iter().map(|column| column.width + GAP).sum::<usize>();
-    if needed(id.as_slice()) + needed(&editable) > room {
+    if needed(id.as_slice()) + needed(telling.as_slice()) + needed(&editable) > room {
         editable = Vec::from_iter(together);
     }
     let mut columns = Vec::new();
-    let essential = id.into_iter().chain(editable).map(|column| (column, 0));
+    let essential = id.into_iter().chain(telling).chain(editable).map(|column| (column, 0));
     let optional = read_only.into_iter().chain(place).map(|column| (column, ROOMY_REASON.saturating_sub(reason)));
     for (column, spare) in essential.chain(optional) {
         if column.width + GAP + spare > room {

@@ -61,8 +61,8 @@ impl List {
         self.cursor
     }
 
-    pub fn sort(&self) -> Sort {
-        self.sort
+    pub fn sort(&self) -> &Sort {
+        &self.sort
     }
 
     pub fn query(&self) -> &Query {
@@ -78,6 +78,9 @@ impl List {
     }
 
     fn sorted_entry(&self, index: RecordIndex, summary: &Summary) -> Entry {
+        if let Some(key) = self.sort.text_key(summary) {
+            return Entry { key: (key >> 64) as u64, sequence: key as u64, index };
+        }
         let fifo = summary.fifo.as_ref();
         let time = fifo.and_then(|fifo| self.group_times.get(&fifo.group)).unwrap_or(&summary.failed_at);
         // SQS's numbers are a little over 64 bits, and differ only in those.

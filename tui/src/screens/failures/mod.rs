@@ -56,7 +56,7 @@ impl Failures {
             Command::Filter if text.is_empty() => shared.open(Prompt::new(Purpose::Filter, Input::default())),
             Command::Filter => shared.open(Prompt::new(Purpose::Filter, Input::new(format!("{text} ")))),
             Command::Presets => shared.open(Menu::presets(text)),
-            Command::Sort => shared.open(Menu::sorts(list.sort())),
+            Command::Sort => shared.open(Menu::sorts(list.sort(), &shared.stack.config)),
             Command::MarkAll => list.mark_all_shown(),
             Command::Mark => {
                 if let Some(index) = list.cursor() {

@@ -11,7 +11,7 @@ const LONGEST_RUN: usize = 512;
 /// Enough for a time in milliseconds.
 const TIME_BITS: u32 = 44;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Sort {
     #[default]
     Newest,
@@ -20,13 +20,19 @@ pub enum Sort {
     Route,
     State,
     Attempts,
+    Id,
+    /// Its name and its label.
+    Field(String, String),
 }
 
 impl Sort {
-    pub const ALL: [Sort; 6] = [Sort::Newest, Sort::Oldest, Sort::Cause, Sort::Route, Sort::State, Sort::Attempts];
+    pub const ALL: [Sort; 7] =
+        [Sort::Newest, Sort::Oldest, Sort::Cause, Sort::Route, Sort::State, Sort::Attempts, Sort::Id];
 
-    pub fn words(self) -> &'static str {
+    pub fn words(&self) -> String {
         match self {
+            Sort::Field(_, label) => return format!("by {label}"),
+            Sort::Id => "by id",
             Sort::Newest => "newest first",
             Sort::Oldest => "oldest first",
             Sort::Cause => "by cause",
@@ -34,15 +40,34 @@ impl Sort {
             Sort::State => "by state",
             Sort::Attempts => "most attempts first",
         }
+        .into()
+    }
+
+    /// For a column of text: its numbers in their order, then its texts by their first and last 8 bytes, then the empty ones.
+    pub fn text_key(&self, summary: &Summary) -> Option<u128> {
+        let text = match self {
+            Sort::Id => &summary.id,
+            Sort::Field(name, _) => summary.fields.values(name).next().unwrap_or_default(),
+            _ => return None,
+        };
+        let mut bytes = [0; 16];
+        // Ids often share a long start, so a long text gives its end too.
+        let (start, end) = (text.bytes().take(8), text.bytes().skip(text.len().saturating_sub(8).max(8)));
+        bytes.iter_mut().zip(start.chain(end)).for_each(|(place, byte)| *place = byte.to_ascii_lowercase());
+        Some(match text.parse::<f64>().ok().filter(|number| number.is_finite()) {
+            Some(number) => u128::from(if number < 0.0 { !number.to_bits() } else { number.to_bits() | 1 << 63 }),
+            None if text.is_empty() => u128::MAX,
+            None => u128::from_be_bytes(bytes),
+        })
     }
 
     /// Whatever is sorted by goes in the high bits, and the newest come first among equals.
-    pub fn key(self, summary: &Summary, time: Time) -> u64 {
+    pub fn key(&self, summary: &Summary, time: Time) -> u64 {
         let latest = (1 << TIME_BITS) - 1;
         let time = time.0.clamp(0, latest) as u64;
         let rank = match self {
             Sort::Oldest => return time,
-            Sort::Newest => 0,
+            Sort::Newest | Sort::Id | Sort::Field(..) => 0,
             Sort::Cause => text_rank(&summary.cause),
             Sort::Route => text_rank(summary.place()),
             Sort::State => summary.state as u64,

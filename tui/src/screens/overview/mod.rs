@@ -2,9 +2,7 @@
 
 pub mod view;
 
-use nixie_core::query::group::GroupKey;
 use nixie_core::query::quote;
-use nixie_core::record::Summary;
 use nixie_core::text::count;
 use nixie_engine::operator::RouteStatus;
 
@@ -43,10 +41,7 @@ impl Overview {
     }
 
     pub fn selection(&self, shared: &Shared) -> Option<Selection> {
-        let key = &self.cause(shared)?.key;
-        let is_of_cause = |_, it: &Summary| it.state.is_open() && it.cause == key.cause && GroupKey::of(it) == *key;
-        let selection = Selection::of_all(shared, is_of_cause, format!("{}: {}", key.place(), key.cause))?;
-        Some(Selection { is_whole_cause: true, ..selection })
+        Selection::of_cause(shared, &self.cause(shared)?.key)
     }
 
     pub fn run(&mut self, command: Command, page: usize, shared: &mut Shared) {
@@ -69,7 +64,7 @@ impl Overview {
 
     pub fn applies(&self, command: Command, shared: &Shared) -> bool {
         match command {
-            Command::Repair | Command::Resend | Command::Archive => self.cause(shared).is_some(),
+            Command::Repair | Command::Resend | Command::Archive | Command::WriteSheet => self.cause(shared).is_some(),
             Command::Pause => self.route(shared).is_some(),
             Command::BringBack => !shared.stack.quarantined.is_empty(),
             Command::Enter => subjects(shared).next().is_some(),

@@ -61,6 +61,12 @@ impl RecordScreen {
             Command::Find | Command::Fold => pager.is_some(),
             Command::NextMatch(_) => pager.is_some_and(|pager| !pager.matches.is_empty()),
             Command::NextField => pager.is_some_and(|pager| !pager.fields.is_empty()),
+            Command::Node(_) => {
+                self.part == Part::Document
+                    && open.is_some_and(|it| {
+                        it.malformed.is_none() && it.document.layout.format() != nixie_document::Format::Text
+                    })
+            }
             Command::Earlier => open.and_then(OpenRecord::earlier).is_some(),
             _ => true,
         }
