@@ -18,7 +18,12 @@ class Stack:
             raise RuntimeError("These tests need a local stack: run them with 'make test-partners'.")
         self.folder = Path(os.environ["NIXIE_LOCAL_DIR"])
         outputs = json.loads((self.folder / "outputs.json").read_text())
-        self._queues = [outputs["SendQueueUrl"], outputs["OrderedQueueUrl"], outputs["RetryQueueUrl"], outputs["CaptureQueueUrl"]]
+        self._queues = [
+            outputs["SendQueueUrl"],
+            outputs["OrderedQueueUrl"],
+            outputs["RetryQueueUrl"],
+            outputs["CaptureQueueUrl"],
+        ]
         self._sqs = boto3.client("sqs")
         self._secrets = boto3.client("secretsmanager")
 
