@@ -2,6 +2,15 @@
 
 use nixie_core::config::{Field, FieldType};
 
+/// Stands for a formula that was saved without its result.
+pub const NO_RESULT: &str = "#NO-RESULT!";
+
+/// Whether `text` looks like a code such as `now` from which a spreadsheet has dropped the leading zeros.
+pub fn has_lost_zeros(text: &str, now: &str) -> bool {
+    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    now.starts_with('0') && text.len() < now.len() && is_digits(now) && is_digits(text)
+}
+
 pub fn is_error(text: &str) -> bool {
     text == "#N/A" || (text.starts_with('#') && text.ends_with(['!', '?'])) || text.starts_with("###")
 }
@@ -23,6 +32,9 @@ pub fn value(text: &str, field: &Field, has_decimal_commas: bool) -> Result<Stri
             let may_be_thousands =
                 |(whole, rest): (&str, &str)| rest.len() == 3 && !whole.trim_start_matches('-').starts_with('0');
             if text.split_once(foreign).is_some_and(may_be_thousands) {
+                return Err(unclear("write it with no separator between thousands"));
+            }
+            if text.matches(['.', ',']).count() > 1 {
                 return Err(unclear("write it with no separator between thousands"));
             }
             let number = text.replace(',', ".");
@@ -58,6 +70,12 @@ fn date(text: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_shorter_number_in_place_of_a_padded_code_has_lost_zeros() {
+        let cases = [("12", "007"), ("012", "007"), ("7", "107"), ("7", "0"), ("5", "0.25"), ("A", "007")];
+        assert_eq!(cases.map(|(text, now)| has_lost_zeros(text, now)), [true, false, false, false, false, false]);
+    }
 
     #[test]
     fn cells_are_read_as_people_save_them_and_unclear_ones_are_refused() {

@@ -64,10 +64,10 @@ fn xlsx(file: &Path) -> Result<Vec<Row>> {
         calamine::open_workbook(file).context("it is no .xlsx workbook; save it as one, with no password")?;
     let first = book.sheet_names().into_iter().next().context("it has no sheet")?;
     let (mut cells, mut rows, mut count) = (book.worksheet_cells_reader(&first)?, Vec::<Row>::new(), 0);
-    while let Some(cell) = cells.next_cell()? {
-        let (row, column) = (cell.get_position().0 as usize + 1, cell.get_position().1 as usize);
-        let text = match cell.get_value() {
-            DataRef::Empty => continue,
+    while let Some(cell) = cells.next_cell_with_formula_metadata()? {
+        let (row, column) = (cell.pos.0 as usize + 1, cell.pos.1 as usize);
+        let text = match &cell.value {
+            DataRef::Empty if cell.formula.is_none() => continue,
             DataRef::DateTime(time) => match time.to_ymd_hms_milli() {
                 (year, month, day, 0, 0, 0, _) => format!("{year:04}-{month:02}-{day:02}"),
                 (year, month, day, hour, minute, second, _) => {
@@ -79,6 +79,8 @@ fn xlsx(file: &Path) -> Result<Vec<Row>> {
             DataRef::Float(number) => format!("{number:.14e}").parse().unwrap_or(*number).to_string(),
             other => calamine::Data::from(other.clone()).to_string().trim().into(),
         };
+        // A program can write a formula without working it out.
+        let text = if text.is_empty() && cell.formula.is_some() { super::cell::NO_RESULT.into() } else { text };
         count += 1 + text.len() / 64;
         ensure!(
             column < MAX_COLUMNS && count <= MAX_CELLS,
@@ -93,4 +95,19 @@ fn xlsx(file: &Path) -> Result<Vec<Row>> {
         }
     }
     Ok(rows)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_formula_with_no_result_is_not_an_empty_cell() {
+        let (mut book, folder) = (rust_xlsxwriter::Workbook::new(), tempfile::tempdir().unwrap());
+        let sheet = book.add_worksheet().set_formula_result_default("");
+        sheet.write_row(0, 0, ["id", "dose"]).unwrap().write(1, 0, "a").unwrap().write_formula(1, 1, "=1+1").unwrap();
+        let file = folder.path().join("sheet.xlsx");
+        book.save(&file).unwrap();
+        assert_eq!(read(&file).unwrap().rows, [(2, vec!["a".into(), super::super::cell::NO_RESULT.into()])]);
+    }
 }

@@ -11,7 +11,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use nixie_core::action::command::{Place, Setting, Target};
 use nixie_core::action::policy;
-use nixie_core::config::{Config, EditPolicy, Field};
+use nixie_core::config::{Config, EditPolicy, Field, FieldType};
 use nixie_core::record::Summary;
 use nixie_core::text::{clip, count, suggestion};
 use nixie_engine::operator::Operator;
@@ -141,11 +141,18 @@ pub async fn load(operator: &Operator, file: &Path) -> Result<Sheet> {
     let (mut seen, mut filled, mut cautions) = (HashMap::new(), Vec::new(), Vec::new());
     for (row, id, cells) in &rows {
         let read = || {
+            if id.is_empty() {
+                return Err("it has a value and no id; put back the id that it had".into());
+            }
             let summary =
                 found.get(id).ok_or_else(|| format!("there is no record \"{}\"; check its id", clip(id, 80)))?;
             let version = match &*cell_of(cells, |it| matches!(it, Column::Version)) {
                 "" => summary.version,
-                text => text.parse().map_err(|_| "its version is no whole number; put back the one that it had")?,
+                text => text
+                    .strip_suffix(".0")
+                    .unwrap_or(text)
+                    .parse()
+                    .map_err(|_| "its version is no whole number; put back the one that it had")?,
             };
             let set = settings(&columns, cells, summary, &config, has_decimal_commas)?;
             Ok::<_, String>((Target { id: id.clone(), version, set }, summary))
@@ -184,6 +191,9 @@ fn settings(
     let (fields, mut set) = (policy(config, summary).fields, Vec::new());
     for (at, text) in cells.iter().enumerate().filter(|(_, text)| !text.is_empty()) {
         match columns.get(at) {
+            Some(Column::Value(_)) if text == cell::NO_RESULT => {
+                return Err("a formula has no result; type its value, or empty the cell".into());
+            }
             Some(Column::Value(_)) if cell::is_error(text) => {
                 return Err(format!("a cell shows the error {text}; type its value"));
             }
@@ -195,6 +205,13 @@ fn settings(
                 if summary.fields.values(name).nth(1).is_some() {
                     return Err(format!(
                         "{} is in several places in this record; empty that cell, and repair the record by itself",
+                        field.label()
+                    ));
+                }
+                let now = summary.fields.display(name);
+                if field.field_type == FieldType::Text && cell::has_lost_zeros(text, &now) {
+                    return Err(format!(
+                        "{} is {text} in place of {now}, so it may have lost its leading zeros; format the column as text and type it again, or repair the record by itself",
                         field.label()
                     ));
                 }
