@@ -184,3 +184,19 @@ async fn a_message_in_quarantine_holds_its_line_until_it_is_dealt_with() {
     world.operator.discard_quarantined(&key, "obsolete").await.unwrap();
     world.reaches("new", State::Resolved).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_hold_that_outlives_its_message_in_quarantine_is_swept_away() {
+    let mut world = world(SETTINGS).await;
+    world.kill();
+    world.send_in("S1", "old", &body("old", 1)).await;
+    world.fate(|call| if call.touches("ledger#old") { Happens::Fails } else { Happens::Works });
+    world.skip(DAY * 13 + MINUTE).await;
+    world.send_in("S1", "new", &body("new", 1)).await;
+    world.pass(MINUTE * 30).await;
+    world.reaches("new", State::Held).await;
+    let key = world.operator.quarantine_keys(None).await.unwrap().remove(0);
+    world.ports.blobs.delete(&key).await.unwrap();
+    world.skip(MINUTE * 61).await;
+    world.reaches("new", State::Resolved).await;
+}

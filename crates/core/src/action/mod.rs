@@ -96,6 +96,11 @@ pub fn admit(record: &Record, config: &Config, asked: Asked) -> Result<Option<St
         return Err(Refusal::Changed { state: summary.state, version: summary.version });
     }
     let (Action::Resend(options) | Action::Edit(options)) = asked.action else { return Ok(None) };
+    // Otherwise a body that was never sent could be confirmed as delivered.
+    if summary.doubtful && matches!(asked.action, Action::Edit(_)) {
+        let why = "it may have arrived as it is; confirm whether it did, or resend it with the change";
+        return Err(Refusal::Invalid(why.into()));
+    }
     let bare = Editing { revision: None, may_duplicate: options.may_duplicate };
     transition(record, Event::Edit(asked.act.clone(), Box::new(bare)), asked.act.at)?;
     match (&record.detail.origin, asked.action) {

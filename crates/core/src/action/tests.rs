@@ -49,16 +49,23 @@ fn an_edit_starts_from_the_last_or_from_the_original() {
 }
 
 #[test]
-fn a_saved_edit_goes_nowhere_by_itself_and_never_under_the_old_key() {
+fn a_saved_edit_goes_nowhere_by_itself_and_waits_for_doubt_to_be_settled() {
     let none = Attributes::new();
-    let mut waiting = failed();
-    (waiting.summary.state, waiting.summary.doubtful) = (State::Waiting, true);
-    let edit = |edit| decided(&waiting, &Action::Edit(edit), 1, texts(ORIGINAL, ORIGINAL, &none));
-    assert_eq!(edit(set_n()).unwrap_err(), Refusal::Doubtful);
-    let Decision { next, entry, .. } = edit(Resend { may_duplicate: true, ..set_n() }).unwrap();
-    assert_eq!((next.summary.state, entry.kind), (State::Unknown, HistoryKind::Edited));
-    let anyway = Action::Resend(Resend { may_duplicate: true, ..Resend::default() });
-    assert_eq!(decided(&next, &anyway, 2, Facts::default()).unwrap().next.detail.key_generation, 1);
+    let edit = |doubtful| {
+        let mut waiting = failed();
+        (waiting.summary.state, waiting.summary.doubtful) = (State::Waiting, doubtful);
+        let edit = Action::Edit(Resend { may_duplicate: true, ..set_n() });
+        decided(&waiting, &edit, 1, texts(ORIGINAL, ORIGINAL, &none))
+    };
+    assert!(edit(true).unwrap_err().to_string().contains("may have arrived as it is"));
+    let Decision { next, entry, .. } = edit(false).unwrap();
+    assert_eq!((next.summary.state, entry.kind), (State::Failed, HistoryKind::Edited));
+}
+
+#[test]
+fn a_fifo_queue_is_not_asked_again_once_a_slow_clock_could_hide_the_end_of_its_window() {
+    let route = crate::config::Route::to_queue("orders.fifo", None);
+    assert!(route.key_lifetime() + crate::time::MINUTE * 3 < crate::time::MINUTE * 5);
 }
 
 #[test]

@@ -17,6 +17,8 @@ pub const QUEUE_ROUTE: &str = "queue:";
 const QUEUE_TIMEOUT: Duration = Duration::from_secs(10);
 /// For this long, a FIFO queue ignores a second message with the same deduplication id.
 const DEDUPLICATION_WINDOW: Duration = MINUTE.saturating_mul(5);
+/// One instance's clock says when that window opened, and another's whether it is still open.
+const CLOCKS_APART: Duration = MINUTE.saturating_mul(3);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -196,7 +198,7 @@ impl Route {
         Route {
             name: format!("{QUEUE_ROUTE}{name}"),
             idempotent: name.ends_with(".fifo"),
-            key_lifetime: Some(DEDUPLICATION_WINDOW - QUEUE_TIMEOUT),
+            key_lifetime: Some(DEDUPLICATION_WINDOW - CLOCKS_APART - QUEUE_TIMEOUT),
             retries: source.map(|source| source.retries).unwrap_or_default(),
             limits: source.map(|source| source.limits).unwrap_or_default(),
             steps: vec![step],

@@ -121,6 +121,24 @@ impl Store {
         Ok(true)
     }
 
+    /// Removes the holds at the front whose messages have left the quarantine: a slow write can land after its removal.
+    /// `true` if a hold is still in front.
+    pub(crate) async fn drop_stale_holds(&self, place: &FifoPlace) -> Result<bool> {
+        let range = Range { from: Some(OPEN.into()), limit: Some(PAGE), ..keys::line(&place.line(None)) };
+        for Item { key, stamp, data, .. } in self.page("the line", &range).await?.items {
+            if key.sort.splitn(3, '#').count() > 2 {
+                break;
+            }
+            // The stamp keeps a hold that has been written again since.
+            let removal = Put { expect: Expect::Stamp(stamp), ..Put::removal(key) };
+            let is_kept = self.blob(&decode::<Link>("the line", &data)?.record).await?.is_some();
+            if is_kept || !self.put("the line", &[removal]).await? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Has a message in quarantine hold its line, or with `None` lets go.
     pub(crate) async fn hold_line(&self, place: &FifoPlace, quarantined_as: Option<&str>) -> Result<()> {
         let key = keys::in_line(&place.line(None), OPEN, place);

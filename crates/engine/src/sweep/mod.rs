@@ -118,12 +118,17 @@ impl<'a> Sweep<'a> {
             if let Some(place) =
                 summary.ordered().filter(|_| !matches!(summary.state, State::Resending | State::Waiting))
             {
+                let is_quarantined = self.store.drop_stale_holds(place).await?;
                 lines::move_on(self.invocation, self.config, place).await?;
                 // Held records will ask whether what it carried was delivered, and retention spares what is due.
                 let is_needed = !summary.state.is_open()
                     && detail.carry.command.is_some()
                     && !self.store.line(place).await?.open.is_empty();
-                return self.store.reschedule(&mut record, is_needed.then(|| now + HOUR)).await.map(drop);
+                return self
+                    .store
+                    .reschedule(&mut record, (is_needed || is_quarantined).then(|| now + HOUR))
+                    .await
+                    .map(drop);
             }
             // A waiting record has sat out its `Retry-After`, and joins the others.
             let resending = record.value.summary.state == State::Resending;
