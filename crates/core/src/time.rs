@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 pub const MINUTE: Duration = Duration::from_secs(60);
 pub const HOUR: Duration = Duration::from_secs(3600);
 pub const DAY: Duration = Duration::from_secs(86_400);
+/// How far two instances' clocks may disagree without a call being repeated.
+pub const CLOCKS_APART: Duration = MINUTE.saturating_mul(3);
 
 const LONGEST: Duration = Duration::from_secs(200 * 365 * 86_400);
 

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::{EditPolicy, Field, Policy, Rule, Source, values};
-use crate::time::{DAY, MINUTE};
+use crate::time::{CLOCKS_APART, DAY, MINUTE};
 use crate::wire::message::queue_name;
 use nixie_document::Path;
 
@@ -17,8 +17,6 @@ pub const QUEUE_ROUTE: &str = "queue:";
 const QUEUE_TIMEOUT: Duration = Duration::from_secs(10);
 /// For this long, a FIFO queue ignores a second message with the same deduplication id.
 const DEDUPLICATION_WINDOW: Duration = MINUTE.saturating_mul(5);
-/// One instance's clock says when that window opened, and another's whether it is still open.
-const CLOCKS_APART: Duration = MINUTE.saturating_mul(3);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::ledger::{Call, Ending, Entry, Phase, Pin, Verdict};
 use super::{Stop, Why};
 use crate::config::{Outcome, Route, Step};
-use crate::time::Time;
+use crate::time::{CLOCKS_APART, Time};
 use crate::wire::message::TYPE_ATTRIBUTE;
 
 /// How often a copy of a message looks whether another copy's call has ended.
@@ -82,11 +82,14 @@ impl Attempt {
     }
 
     pub fn start(&mut self, facts: Facts) -> Start {
+        // Taking over calls again only on an idempotent route, so there the holder must be gone by the slowest clock.
+        let is_idempotent = self.entry.progress.pin.as_ref().is_some_and(|pin| pin.idempotent);
+        let now = if is_idempotent { facts.now - CLOCKS_APART } else { facts.now };
         match self.entry.phase.clone() {
             _ if self.entry.fingerprint != facts.fingerprint => Start::Conflict,
             Phase::Closed(ending) => Start::Ended(ending),
             _ if facts.is_superseded => Start::Superseded,
-            Phase::Claimed { until, .. } if until > facts.now => Start::Wait(until.since(facts.now).min(LOOK_AGAIN)),
+            Phase::Claimed { until, .. } if until > now => Start::Wait(until.since(now).min(LOOK_AGAIN)),
             // Its holder has died, perhaps after the call left.
             Phase::Claimed { step, since, .. } => {
                 let (at, reason) =
@@ -289,14 +292,16 @@ mod tests {
         let (plain, keyed) = (test_route(""), test_route("idempotent = true"));
         for (then, now, later, expected) in [
             (&plain, &plain, Duration::ZERO, "Unknown"),
-            (&keyed, &keyed, Duration::ZERO, "send"),
+            (&keyed, &keyed, CLOCKS_APART, "send"),
             (&plain, &keyed, Duration::ZERO, "Unknown"),
-            (&keyed, &plain, Duration::ZERO, "Unknown"),
+            (&keyed, &plain, CLOCKS_APART, "Unknown"),
             (&keyed, &keyed, DAY, "Unknown"),
         ] {
             let mut copy = Attempt::new(claiming(then, NOW + LOOK_AGAIN * 2).entry);
             assert_eq!(copy.start(facts(now)), Start::Wait(LOOK_AGAIN));
             let lapsed = Facts { now: NOW + LOOK_AGAIN * 2 + later, ..facts(now) };
+            let early = Facts { now: lapsed.now.min(NOW + LOOK_AGAIN * 2 + CLOCKS_APART) - LOOK_AGAIN, ..lapsed };
+            assert_eq!(copy.start(early), Start::Wait(LOOK_AGAIN));
             assert_eq!((copy.start(lapsed), &*next(&mut copy, lapsed)), (Start::Go, expected));
         }
     }

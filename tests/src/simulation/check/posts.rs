@@ -110,9 +110,7 @@ fn may_be_asked_again(case: &Case, at: usize) -> bool {
         case.journal.takeovers.iter().filter(|(letter, at)| *letter == case.letter.number && *at <= refused.at);
     let mut doubts = unclear.map(|each| each.at).chain(takeovers.map(|(_, at)| *at));
     let after_doubt = refused.status == 409 && doubts.any(|at| refused.at.since(at) < MINUTE * 10);
-    let overlaps = case.wide_skew && next.claimed < Some(refused.tick);
-    let unheard = !refused.noted || overlaps;
-    refused.keyed && next.key == refused.key && next.invocation != refused.invocation && (unheard || after_doubt)
+    refused.keyed && next.key == refused.key && next.invocation != refused.invocation && (!refused.noted || after_doubt)
 }
 
 /// Byte for byte the first rendering, but for a record number that a person had set by then.
