@@ -17,6 +17,14 @@ Parameters:
     Description: Comma-separated ARNs, wildcards allowed, of the queues that messages may be returned to.
     Type: String
     Default: ""
+  ReturnTopicArns:
+    Description: Comma-separated ARNs, wildcards allowed, of the SNS topics that messages may be returned to.
+    Type: String
+    Default: ""
+  ReturnFunctionArns:
+    Description: Comma-separated ARNs, wildcards allowed, of the Lambda functions that events may be returned to.
+    Type: String
+    Default: ""
   SignedCallArns:
     Description: Comma-separated ARNs, wildcards allowed, of the API Gateway methods and function URLs that routes call with the send role.
     Type: String
@@ -98,6 +106,8 @@ Conditions:
   HasKey: !Not [!Equals [!Ref KmsKeyArn, ""]]
   HasVpc: !And [!Not [!Equals [!Ref SubnetIds, ""]], !Not [!Equals [!Ref SecurityGroupIds, ""]]]
   HasReturnQueues: !Not [!Equals [!Ref ReturnQueueArns, ""]]
+  HasReturnTopics: !Not [!Equals [!Ref ReturnTopicArns, ""]]
+  HasReturnFunctions: !Not [!Equals [!Ref ReturnFunctionArns, ""]]
   HasSignedCalls: !Not [!Equals [!Ref SignedCallArns, ""]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   TlsOnly: !Equals [!Ref RequireTls, "true"]
@@ -567,7 +577,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["record#*", "line#*", "ledger#*"]
+                    dynamodb:LeadingKeys: ["record#*", "line#*", "ledger#*", "bounce#*"]
               - Effect: Allow
                 Action: dynamodb:DeleteItem
                 Resource: !GetAtt Table.Arn
@@ -589,6 +599,9 @@ Resources:
       Description: Carries out operators' commands, and sweeps once a minute
       CodeUri: ../target/lambda/resend/bootstrap.zip
       Role: !GetAtt ResendRole.Arn
+      Environment:
+        Variables:
+          NIXIE_CAPTURE_FUNCTION: !Ref CaptureFunction
       LoggingConfig:
         LogGroup: !Ref ResendLogs
       Events:
@@ -651,6 +664,32 @@ Resources:
                   Action: [sqs:SendMessage*, sqs:GetQueueAttributes, sqs:GetQueueUrl]
                   Resource: !Split [",", !Ref ReturnQueueArns]
                 - !Ref AWS::NoValue
+              - !If
+                - HasReturnTopics
+                - Effect: Allow
+                  Action: [sns:Publish, sns:GetTopicAttributes]
+                  Resource: !Split [",", !Ref ReturnTopicArns]
+                - !Ref AWS::NoValue
+              - !If
+                - HasReturnFunctions
+                - Effect: Allow
+                  Action: lambda:InvokeFunction
+                  Resource: !Split [",", !Ref ReturnFunctionArns]
+                - !Ref AWS::NoValue
+              # nixie's own functions trust their events, so no wildcard may let a dead letter pose as one.
+              - Effect: Deny
+                Action: lambda:InvokeFunction
+                Resource:
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-send
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-send:*
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-capture
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-capture:*
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-resend
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-resend:*
+              # To tell whether a dead-letter queue is attached. Lambda allows no narrower resource.
+              - Effect: Allow
+                Action: lambda:ListEventSourceMappings
+                Resource: "*"
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource: !Sub ${Table.Arn}/index/*

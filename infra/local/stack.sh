@@ -21,7 +21,8 @@ USAGE
 
 absolute() { if [[ $1 == /* ]]; then echo "$1"; else echo "$PWD/$1"; fi; }
 state=$(absolute "${NIXIE_LOCAL_DIR:-$root/.local}")
-parameters=(FunctionTimeout=40 QueueVisibilityTimeout=40 'ReturnQueueArns=*' RequireTls=false)
+parameters=(FunctionTimeout=40 QueueVisibilityTimeout=40 'ReturnQueueArns=*' 'ReturnTopicArns=*' 'ReturnFunctionArns=*'
+  RequireTls=false)
 
 deploy() { "$python" "$root/infra/local/deploy.py" stack "$state" "$1" "${parameters[@]}" "${@:2}"; }
 

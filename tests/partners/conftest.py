@@ -21,7 +21,8 @@ def run(request: pytest.FixtureRequest) -> Iterator[Run]:
         run = Run(Stack(), cleanup)
         modules = [item.module for item in request.session.items if isinstance(item, pytest.Function)]
         for module in dict.fromkeys(modules):
-            module.prepare(run)
+            if hasattr(module, "prepare"):
+                module.prepare(run)
         run.play()
         yield run
         assert run.stack.is_idle(), f"Messages are still being retried. The routes' errors: {run.stack.errors()}"

@@ -6,6 +6,7 @@
 //! with no AWS.
 
 pub mod app;
+pub mod browse;
 pub mod cli;
 pub mod demo;
 mod dialogs;

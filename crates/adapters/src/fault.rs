@@ -16,8 +16,9 @@ const CREDENTIAL_CODES: [&str; 7] = [
     "InvalidToken",
     "SignatureDoesNotMatch",
 ];
-const DENIED_CODES: [&str; 7] = [
+const DENIED_CODES: [&str; 8] = [
     "AccessDenied",
+    "AuthorizationError",
     "InvalidSecurity",
     "KMS.Disabled",
     "KMS.NotFound",
@@ -27,7 +28,10 @@ const DENIED_CODES: [&str; 7] = [
 ];
 const MISSING_CODES: [&str; 6] =
     ["ResourceNotFound", "InvalidAddress", "NonExistentQueue", "QueueDoesNotExist", "NoSuchBucket", "NoSuchKey"];
-const INVALID_CODES: [&str; 9] = [
+const INVALID_CODES: [&str; 12] = [
+    "InvalidRequestContent",
+    "RequestTooLarge",
+    "RequestEntityTooLarge",
     "InvalidAttribute",
     "UnsupportedOperation",
     "Validation",
@@ -47,7 +51,7 @@ pub fn kind_of(code: &str) -> FaultKind {
     match () {
         () if among(&CREDENTIAL_CODES) => FaultKind::Credentials,
         () if among(&DENIED_CODES) => FaultKind::Denied,
-        () if among(&MISSING_CODES) => FaultKind::Missing,
+        () if among(&MISSING_CODES) || code == "NotFound" => FaultKind::Missing,
         () if among(&INVALID_CODES) => FaultKind::Invalid,
         () => FaultKind::Passing,
     }

@@ -1,10 +1,11 @@
 //! The engine's ports on AWS and HTTP: [`table`] on DynamoDB, [`queues`] on SQS, [`blobs`] on S3, [`secrets`] on Secrets
-//! Manager and [`http`] on hyper.
+//! Manager, [`recipients`] on SNS and Lambda, and [`http`] on hyper.
 
 pub mod blobs;
 pub mod fault;
 pub mod http;
 pub mod queues;
+pub mod recipients;
 pub mod secrets;
 pub mod table;
 
@@ -15,7 +16,7 @@ use aws_config::retry::RetryConfig;
 use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
 use aws_config::timeout::{TimeoutConfig, TimeoutConfigBuilder};
 use aws_config::{BehaviorVersion, ConfigLoader, SdkConfig};
-use nixie_engine::ports::{Ports, QueueUrls, SystemClock};
+use nixie_engine::ports::{NoRecipients, Ports, QueueUrls, SystemClock};
 
 /// Here, because every program links this crate.
 #[global_allocator]
@@ -50,17 +51,22 @@ impl Resources {
     }
 
     pub fn ports(&self, aws: &SdkConfig) -> Ports {
-        // The engine's retry service decides when to try again, and bounds each call.
-        let timeouts = connect_timeout().disable_operation_attempt_timeout().disable_operation_timeout().build();
-        let aws = aws.to_builder().retry_config(RetryConfig::disabled()).timeout_config(timeouts).build();
+        let aws = without_retries(aws);
         Ports {
             table: Arc::new(table::DynamoTable::new(&aws, &self.table)),
             queues: Arc::new(queues::SqsQueues::new(&aws)),
             blobs: Arc::new(blobs::S3Blobs::new(&aws, &self.bucket)),
+            recipients: Arc::new(NoRecipients),
             clock: Arc::new(SystemClock),
             urls: self.urls.clone(),
         }
     }
+}
+
+/// The engine's retry service decides when to try again, and bounds each call.
+pub fn without_retries(aws: &SdkConfig) -> SdkConfig {
+    let timeouts = connect_timeout().disable_operation_attempt_timeout().disable_operation_timeout().build();
+    aws.to_builder().retry_config(RetryConfig::disabled()).timeout_config(timeouts).build()
 }
 
 fn connect_timeout() -> TimeoutConfigBuilder {

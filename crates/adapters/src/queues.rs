@@ -91,6 +91,8 @@ impl Queues for SqsQueues {
         let attributes = answer.attributes.unwrap_or_default();
         let number = |name: QueueAttributeName| attributes.get(&name).and_then(|value| value.parse::<usize>().ok());
         let count = |name| number(name).unwrap_or(0);
+        let policy: serde_json::Value =
+            attributes.get(&RedrivePolicy).and_then(|policy| serde_json::from_str(policy).ok()).unwrap_or_default();
         Ok(QueueInfo {
             arn: attributes.get(&QueueArn).cloned().unwrap_or_default(),
             max_bytes: number(MaximumMessageSize).unwrap_or(MAX_BYTES),
@@ -98,11 +100,9 @@ impl Queues for SqsQueues {
             hidden: count(ApproximateNumberOfMessagesNotVisible) + count(ApproximateNumberOfMessagesDelayed),
             retention: Duration::from_secs(count(MessageRetentionPeriod) as u64),
             visibility: Duration::from_secs(count(VisibilityTimeout) as u64),
-            dead_letter_queue: attributes.get(&RedrivePolicy).and_then(|policy| {
-                Some(
-                    serde_json::from_str::<serde_json::Value>(policy).ok()?["deadLetterTargetArn"].as_str()?.to_owned(),
-                )
-            }),
+            dead_letter_queue: policy["deadLetterTargetArn"].as_str().map(Into::into),
+            // It comes back as it was written: a number or a string.
+            max_receives: policy["maxReceiveCount"].to_string().trim_matches('"').parse().ok(),
         })
     }
 

@@ -4,7 +4,7 @@
 //! - [`wire`]: SQS messages, and how anything that is stored or queued is written.
 //! - [`config`]: routes and sources.
 //! - [`destination`]: the request that each kind of destination gets, and what its answer means.
-//! - [`dead_letter`]: what AWS puts in other people's queues.
+//! - [`dead_letter`]: what AWS and frameworks put in other people's queues.
 //! - [`delivery`]: the next step of an attempt, retries, the ledger, the breaker and limits.
 //! - [`record`]: a failed message and its history.
 //! - [`query`]: finding and grouping records.

@@ -2,6 +2,7 @@
 //!
 //! `xml` and `json` parse into one flat `tree` of byte ranges. `path` finds nodes in it, `select` follows a path through
 //! documents held in strings, `describe` names what was found, and `node` is that for an editor.
+//! `outline` lists every value.
 //! `edit` splices bytes, by way of `decode` and
 //! `escape`. `diff` and `layout` take any text, well-formed or not. [`template`] builds documents, and
 //! [`charset`] turns them into bytes and back.
@@ -17,6 +18,7 @@ pub mod layout;
 pub mod limits;
 mod malformed;
 mod node;
+mod outline;
 mod path;
 mod select;
 pub mod template;
@@ -33,6 +35,7 @@ pub use diff::{Change, changed_values, diff};
 pub use edit::{Edit, EditError, How, ValueKind, apply};
 pub use malformed::Malformed;
 pub use node::Node;
+pub use outline::{Outlined, Value, ValueType};
 pub use path::{Path, PathError};
 pub use select::SelectError;
 use tree::Tree;

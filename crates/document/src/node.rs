@@ -45,8 +45,8 @@ impl Document<'_> {
     /// What `values` gives, as JSON, so that a number can be told from a text.
     pub fn json_values(&self, path: &Path) -> Result<Vec<String>, SelectError> {
         select::values_as(&self.tree, path.stages(), usize::MAX, |tree, id| match tree.format {
-            Format::Json => tree.json(id).into(),
-            _ => escape::json_string(&tree.value(id)),
+            Format::Json => select::sized(tree.json(id).into()),
+            _ => select::sized(escape::json_string(&tree.value(id))),
         })
     }
 

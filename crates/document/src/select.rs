@@ -160,21 +160,26 @@ pub(super) fn count(tree: &Tree<'_>, stages: &[Stage], aim: Aim, budget: &mut Bu
 }
 
 pub(super) fn values(tree: &Tree<'_>, stages: &[Stage], at_most: usize) -> Result<Vec<String>, SelectError> {
-    values_as(tree, stages, at_most, |tree, id| tree.value(id).into())
+    values_as(tree, stages, at_most, |tree, id| sized(tree.value(id).into()))
 }
 
-pub(super) fn values_as(
+pub(super) fn sized(text: String) -> (usize, String) {
+    (text.len(), text)
+}
+
+/// `read` gives each value with its size.
+pub(super) fn values_as<T>(
     tree: &Tree<'_>,
     stages: &[Stage],
     at_most: usize,
-    read: fn(&Tree<'_>, NodeId) -> String,
-) -> Result<Vec<String>, SelectError> {
+    read: fn(&Tree<'_>, NodeId) -> (usize, T),
+) -> Result<Vec<T>, SelectError> {
     let mut values = Vec::new();
     each_innermost(tree, stages, Aim::Existing, &mut Budget::new(), &mut |tree, found, budget| {
         for id in found.into_iter().take(at_most - values.len()) {
             within_limit(values.len() + 1)?;
-            let value = read(tree, id);
-            budget.produce(value.len())?;
+            let (size, value) = read(tree, id);
+            budget.produce(size)?;
             values.push(value);
         }
         Ok(())

@@ -9,6 +9,7 @@ use nixie_core::config::Config;
 use nixie_core::record::{Record, Refusal};
 use nixie_core::time::Time;
 use nixie_core::wire::message::Attributes;
+use nixie_core::wire::recipient::Recipient;
 
 use crate::capture::read_attributes;
 use crate::fault::{Fault, FaultKind, Result};
@@ -104,7 +105,7 @@ impl Reader<'_> {
             Ok(_) => Ok(None),
             Err(fault) if matches!(fault.kind, FaultKind::Passing | FaultKind::Credentials) => Err(fault),
             Err(fault) if fault.kind == FaultKind::Denied && self.is_preview => Ok(None),
-            Err(fault) => Ok(Some(with_advice(fault))),
+            Err(fault) => Ok(Some(with_advice(fault, Recipient::of(queue)))),
         }
     }
 
@@ -160,15 +161,17 @@ pub async fn wrapping(store: &Store, record: &Record) -> Result<(String, Attribu
     futures::try_join!(envelope, read_attributes(store, record, &record.detail.attributes))
 }
 
-/// For a fault on the way to a return queue.
-pub fn with_advice(fault: Fault) -> String {
+/// For a fault on a dead letter's way back.
+pub fn with_advice(fault: Fault, to: Recipient) -> String {
+    let kind = to.kind_and_name().0;
+    let remedy = match to {
+        Recipient::Queue(_) => "ReturnQueueArns, or attach it with infra/source.yaml",
+        Recipient::Topic(_) => "ReturnTopicArns",
+        Recipient::Function(_) => "ReturnFunctionArns",
+    };
     match fault.kind {
-        FaultKind::Missing => format!("{fault}; create the queue, or name another"),
-        FaultKind::Denied => {
-            format!(
-                "the stack may not send to this queue; add it to ReturnQueueArns, or attach it with infra/source.yaml ({fault})"
-            )
-        }
+        FaultKind::Missing => format!("{fault}; create the {kind}, or name another"),
+        FaultKind::Denied => format!("the stack may not send to this {kind}; add it to {remedy} ({fault})"),
         _ => fault.message,
     }
 }

@@ -9,13 +9,14 @@ use nixie_core::destination::http::request::Request;
 use nixie_core::time::Time;
 use nixie_core::wire::message::{Message, QueueName, Received, same_queue};
 
-use crate::fault::Result;
+use crate::fault::{Fault, FaultKind, Result};
 
 #[derive(Clone)]
 pub struct Ports {
     pub table: Arc<dyn Table>,
     pub queues: Arc<dyn Queues>,
     pub blobs: Arc<dyn Blobs>,
+    pub recipients: Arc<dyn Recipients>,
     pub clock: Arc<dyn Clock>,
     pub urls: QueueUrls,
 }
@@ -168,6 +169,8 @@ pub struct QueueInfo {
     pub visibility: Duration,
     /// The ARN that its redrive policy names.
     pub dead_letter_queue: Option<String>,
+    /// After how many receives that policy moves a message.
+    pub max_receives: Option<u32>,
 }
 
 #[async_trait]
@@ -183,6 +186,35 @@ pub trait Queues: Send + Sync {
     async fn describe(&self, url: &str) -> Result<QueueInfo>;
     /// The URL of each of the account's queues in the region.
     async fn list(&self) -> Result<Vec<String>>;
+}
+
+/// Topics and functions, by their ARNs.
+#[async_trait]
+pub trait Recipients: Send + Sync {
+    /// Sends nothing.
+    async fn check(&self, arn: &str) -> Result<()>;
+    /// Gives the id of the message, or of the request. A function runs later.
+    async fn send(&self, arn: &str, message: &Message) -> Result<String>;
+    /// Whether the capture function reads this queue.
+    async fn is_attached(&self, queue_arn: &str) -> Result<bool>;
+}
+
+/// Only the resend function may reach topics and functions, so no other program carries their clients.
+pub struct NoRecipients;
+
+#[async_trait]
+impl Recipients for NoRecipients {
+    async fn check(&self, _: &str) -> Result<()> {
+        Err(Fault::new(FaultKind::Denied, "only the resend function can reach it"))
+    }
+
+    async fn send(&self, arn: &str, _: &Message) -> Result<String> {
+        self.check(arn).await.map(|()| String::new())
+    }
+
+    async fn is_attached(&self, queue_arn: &str) -> Result<bool> {
+        self.check(queue_arn).await.map(|()| false)
+    }
 }
 
 #[async_trait]

@@ -9,6 +9,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use nixie_core::time::Time;
+use nixie_core::wire::message::Message;
+use nixie_core::wire::recipient::Recipient;
+use nixie_engine::ports::Queues;
 use parking_lot::Mutex;
 
 pub use self::queues::{MemoryQueues, QueueSettings};
@@ -38,7 +41,9 @@ impl MemoryStack {
             capture: create("nixie-capture"),
             resend: create("nixie-resend"),
         };
-        let ports = Ports { table: table.clone(), queues: queues.clone(), blobs: blobs.clone(), clock, urls };
+        let recipients = Arc::new(MemoryRecipients(queues.clone()));
+        let ports =
+            Ports { table: table.clone(), queues: queues.clone(), blobs: blobs.clone(), recipients, clock, urls };
         MemoryStack { table, queues, blobs, secrets: Arc::default(), ports }
     }
 }
@@ -62,6 +67,24 @@ impl Clock for VirtualClock {
 
     fn random(&self) -> u128 {
         self.chance.lock().u128(..)
+    }
+}
+
+/// A topic or a function is the queue of the same name, where a test can see what it was given.
+struct MemoryRecipients(Arc<MemoryQueues>);
+
+#[async_trait]
+impl nixie_engine::ports::Recipients for MemoryRecipients {
+    async fn check(&self, arn: &str) -> Result<()> {
+        self.0.describe(Recipient::of(arn).kind_and_name().1).await.map(drop)
+    }
+
+    async fn send(&self, arn: &str, message: &Message) -> Result<String> {
+        self.0.send(Recipient::of(arn).kind_and_name().1, std::slice::from_ref(message)).await?.remove(0)
+    }
+
+    async fn is_attached(&self, _: &str) -> Result<bool> {
+        Ok(false)
     }
 }
 

@@ -241,6 +241,7 @@ impl Queues for MemoryQueues {
             let QueueSettings { visibility, retention, max_bytes, dead_letter_queue } = queue.settings;
             let hidden = queue.messages.len() - visible;
             Ok(QueueInfo {
+                max_receives: queue.settings.dead_letter_queue.map(|_| 3),
                 arn: arn(url),
                 max_bytes,
                 visible,

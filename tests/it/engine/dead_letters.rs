@@ -263,7 +263,9 @@ async fn a_live_queue_is_not_imported_by_mistake() {
     {
         world.stack.queues.create(name, QueueSettings { dead_letter_queue, ..QueueSettings::default() });
     }
-    let objections = async |queue| world.operator.objections_to_import(queue, None).await.unwrap();
+    let objections = async |queue| {
+        world.operator.objections_to_import(&world.operator.look_at(queue).await.unwrap(), None).await.unwrap()
+    };
     assert!(objections("orders").await[0].ends_with("did you mean orders-dlq?"));
     assert!(objections("orders-dlq").await.is_empty() && objections("parked").await.is_empty());
 }
@@ -293,7 +295,11 @@ async fn a_queue_that_no_consumer_reads_or_that_needs_a_group_is_refused() {
     for (queue, words) in [("dead-orders", "the dead-letter queue itself"), ("ordered.fifo", "has no group")] {
         assert!(world.act(&id, to(queue)).await.unwrap_err().to_string().contains(words));
     }
-    let objections = world.operator.objections_to_import("dead-orders", Some("ordered.fifo")).await.unwrap();
+    let objections = world
+        .operator
+        .objections_to_import(&world.operator.look_at("dead-orders").await.unwrap(), Some("ordered.fifo"))
+        .await
+        .unwrap();
     assert!(objections[0].contains("no groups"));
 }
 

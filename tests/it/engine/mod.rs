@@ -16,6 +16,7 @@ pub mod ordered;
 mod outages;
 mod outcomes;
 mod repairs;
+mod returns;
 mod steps;
 
 use std::time::Duration;

@@ -200,3 +200,21 @@ async fn a_hold_that_outlives_its_message_in_quarantine_is_swept_away() {
     world.skip(MINUTE * 61).await;
     world.reaches("new", State::Resolved).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_repeat_of_a_message_in_quarantine_takes_that_messages_place() {
+    let mut world = world(SETTINGS).await;
+    world.kill();
+    world.send_in("S1", "old", &body("old", 1)).await;
+    world.fate(|call| if call.touches("ledger#old") { Happens::Fails } else { Happens::Works });
+    world.skip(DAY * 13 + MINUTE).await;
+    world.send_in("S1", "new", &body("new", 1)).await;
+    world.reaches("new", State::Held).await;
+    world.heal();
+    world.send_in("S1", "old", &body("old", 1)).await;
+    world.reaches("old", State::Held).await;
+    let key = world.operator.quarantine_keys(None).await.unwrap().remove(0);
+    world.operator.restore_quarantined(&key, "").await.unwrap();
+    world.reaches("new", State::Resolved).await;
+    assert_eq!(applied(&world), ["oldn1", "newn1"]);
+}

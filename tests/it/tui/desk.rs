@@ -100,7 +100,7 @@ impl Desk {
         for effect in self.app.update(event) {
             match (effect, self.fault.clone()) {
                 (Effect::Ask(Request::Perform { operation, .. }), Some(fault)) => {
-                    self.send(Event::Performed(operation, Err(fault.into())))
+                    self.send(Event::Performed(*operation, Err(fault.into())))
                 }
                 (Effect::Ask(request), _) => self.worker.ask(request),
                 (effect, _) => self.effects.push(effect),

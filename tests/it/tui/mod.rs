@@ -3,6 +3,7 @@
 mod bulk;
 mod desk;
 mod drafts;
+mod findings;
 mod lines;
 mod list;
 mod nodes;

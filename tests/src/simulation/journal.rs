@@ -173,14 +173,29 @@ impl Journal {
         let latest =
             life.and_then(|life| self.lives[life].versions.last_mut()).map(|latest| &mut latest.record.summary);
         let (version, known) = (record.summary.version, latest.as_ref().map_or(0, |latest| latest.version));
-        // A write that is sent again, or that only moves the due time or renames the source, makes no version.
-        let same =
-            |latest: &&mut Summary| **latest == Summary { source: latest.source.clone(), ..record.summary.clone() };
-        if let Some(latest) = latest.filter(same) {
-            if std::mem::replace(&mut latest.source, record.summary.source.clone()) != record.summary.source {
-                self.reach(Reached::SourceRenamed);
+        // A write that is sent again makes no version. Nor does one that only moves the due time, renames the source, or
+        // for an open record reads its fields again or moves it up its line.
+        let same = |latest: &&mut Summary| {
+            let mut expected = Summary { source: record.summary.source.clone(), ..(**latest).clone() };
+            if latest.state.is_open()
+                && record.summary.fifo <= latest.fifo
+                && record.summary.changed_at > latest.changed_at
+            {
+                let Summary { fields, fifo, changed_at, .. } = record.summary.clone();
+                expected = Summary { fields, fifo, changed_at, ..expected };
             }
-            return;
+            expected == record.summary
+        };
+        if let Some(latest) = latest.filter(same) {
+            let before = std::mem::replace(latest, record.summary.clone());
+            let changes = [
+                (before.source != record.summary.source, Reached::SourceRenamed),
+                (before.fields != record.summary.fields, Reached::FieldsReread),
+            ];
+            return changes
+                .into_iter()
+                .filter(|(has_changed, _)| *has_changed)
+                .for_each(|(_, state)| self.reach(state));
         }
         let Some(entry) = entry.filter(|entry| entry.version == version && version == known + 1) else {
             let what = format!("{} went from version {known} to {version} without the one history entry", record.id());

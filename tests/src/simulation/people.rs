@@ -141,7 +141,11 @@ impl Person {
             ("", true),
             ("state:open", true),
         ]);
-        let targets = in_sending_order(&self.list(query).await?);
+        self.start_job_on(query, archives).await
+    }
+
+    pub async fn start_job_on(&self, query: &str, archives: bool) -> Result<()> {
+        let (chance, targets) = (&self.scene.chance, in_sending_order(&self.list(query).await?));
         if targets.is_empty() {
             return Ok(());
         }

@@ -28,7 +28,7 @@ states! {
     RefusalInSuccess, UnreadableSuccess, GatewayAfterApplying, KeyStillRunning, KeyGivenUp, LatinBody, RejectionAskedAgain,
     EditedUnsent, BackToOriginal, ActedPastANote, RefusedAsOutOfOrder, ReturnedInOrder, ReturnedOutOfOrder, SourceRenamed,
     LargeDocumentDelivered, JobForgot, ClosedByCapture, ReturnInDoubt,
-    MovedToRetryQueue, PoisonToAPerson, PassedPoison, PassedSlowRoute,
+    FieldsReread, WatchedCanaries, MovedToRetryQueue, PoisonToAPerson, PassedPoison, PassedSlowRoute,
     Held, WentInTurn, Overtook, AskedToCarry, CarriedAndSent, CarryUndone, StoppedByRule, RuleEnded,
 }
 

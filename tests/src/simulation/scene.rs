@@ -49,11 +49,13 @@ impl Scene {
         let stack = MemoryStack::new(Arc::new(VirtualClock::new(START, !seed)));
         // What expires in a queue that nixie has not been pointed at yet is not nixie's loss.
         let lasting = QueueSettings { retention: DAY * 1000, ..QueueSettings::default() };
+        let redriven =
+            QueueSettings { visibility: Duration::from_secs(5), dead_letter_queue: Some("attached"), ..lasting };
         Arc::new(Scene {
             attached: stack.queues.create("attached", QueueSettings::default()),
             imported: stack.queues.create("imported", lasting),
             ordered: stack.queues.create("ordered.fifo", lasting),
-            homes: ["orders", "orders.fifo"].map(|name| stack.queues.create(name, lasting)),
+            homes: ["orders", "orders.fifo"].map(|name| stack.queues.create(name, redriven)),
             partner: Partner::new(&stack),
             weather: Weather::choose(&chance),
             index: LaggingIndex::default(),

@@ -13,8 +13,9 @@ use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 use super::lambda::{Sweeper, serve};
+use super::letter::Kind;
 use super::people::Person;
-use super::producer::produce;
+use super::producer::{produce, send, write};
 use super::report::{Breach, Failure, Reached, Report};
 use super::routes::Routes;
 use super::scene::{START, Scene};
@@ -166,6 +167,14 @@ impl Story {
             }
         }
         let person = Person::new(&scene, "cy");
+        // Enough dead letters at once for a job to have some left after its canaries.
+        if scene.chance.hits(0.2) {
+            for _ in 0..12 {
+                send(&scene, &write(&scene, 0, Some(Kind::DeadLetter))).await;
+            }
+            sleep(MINUTE).await;
+            person.start_job_on("source:attache,attache-2", false).await.ok();
+        }
         person.import().await.ok();
         person.empty_quarantine().await.ok();
         self.settle().await;

@@ -25,6 +25,7 @@ pub enum Event {
     Opened(RequestId, Result<Box<OpenRecord>>),
     /// `None` when the search has ended.
     Searched(RequestId, Option<Result<Found>>),
+    Found(RequestId, crate::dialogs::findings::Progress),
     Previewed(RequestId, Result<Vec<Preview>>),
     Performed(Operation, Result<()>),
     /// The text that the person's own editor left.
@@ -57,12 +58,31 @@ pub enum Effect {
 /// Work for the network. A newer read replaces an unfinished one of its kind, and an operation is never dropped.
 pub enum Request {
     Poll(Topic, Arc<Config>),
-    Open { number: RequestId, id: String, config: Arc<Config> },
+    Open {
+        number: RequestId,
+        id: String,
+        config: Arc<Config>,
+    },
     Search(RequestId, Query),
     StopSearch,
+    /// A profile, or a count by value.
+    Find {
+        number: RequestId,
+        query: Query,
+        by: Option<Box<nixie_core::query::by::CountBy>>,
+    },
+    StopFinding,
     ReadSheet(String),
-    Preview { number: RequestId, config: Arc<Config>, targets: Vec<Target>, action: Action },
-    Perform { operation: Operation, reason: String },
+    Preview {
+        number: RequestId,
+        config: Arc<Config>,
+        targets: Vec<Target>,
+        action: Action,
+    },
+    Perform {
+        operation: Box<Operation>,
+        reason: String,
+    },
 }
 
 /// What the feed does not carry.

@@ -17,6 +17,7 @@ pub enum Scope {
     Buttons,
     /// A text field in a confirmation.
     Answer,
+    Findings,
     Menu,
     Prompt,
     Help,
@@ -57,6 +58,8 @@ pub enum Command {
     Quit,
     Refresh,
     Filter,
+    Profile,
+    CountBy,
     Presets,
     Sort,
     Mark,
@@ -148,8 +151,8 @@ pub const BINDINGS: &[Binding] = {
     use Command as C;
     use Scope::*;
     const RECORD: &[Scope] = &[Failures, Detail];
-    const LISTS: &[Scope] = &[Failures, Detail, Overview, Jobs, Menu, Help];
-    const PAGED: &[Scope] = &[Failures, Detail, Overview, Jobs, Menu, Help, Editor];
+    const LISTS: &[Scope] = &[Failures, Detail, Overview, Jobs, Findings, Menu, Help];
+    const PAGED: &[Scope] = &[Failures, Detail, Overview, Jobs, Findings, Menu, Help, Editor];
     &[
         bind(&["Enter"], C::Enter, &[Failures], "open", "Open the record"),
         bind(&["Enter"], C::Enter, &[Overview], "show records", "Show the records of this cause or route"),
@@ -174,6 +177,8 @@ pub const BINDINGS: &[Binding] = {
         bind(&["W"], C::WriteSheet, &[Failures, Overview], "", "Write a worksheet for the marked records, or this cause"),
         bind(&["I"], C::ReadSheet, &[Failures, Overview], "", "Repair records from a worksheet that has been filled in"),
         bind(&["/"], C::Filter, &[Failures], "filter", "Filter as you type"),
+        bind(&["P"], C::Profile, &[Failures, Overview], "find causes", "Find what sets some of these records apart"),
+        bind(&["B"], C::CountBy, &[Failures, Overview], "", "Count these records by a field, path or attribute"),
         bind(&["Space"], C::Mark, &[Failures], "mark", "Mark the record, to act on several at once"),
         bind(&["a"], C::MarkAll, &[Failures], "", "Mark all that are shown"),
         bind(&["f"], C::Presets, &[Failures], "views", "Show unknown, archived or resolved records"),
@@ -199,6 +204,11 @@ pub const BINDINGS: &[Binding] = {
         bind(&["p"], C::Pause, &[Jobs], "pause", "Pause or resume this job"),
         bind(&["D"], C::CancelJob, &[Jobs], "cancel job", "Cancel this job"),
         bind(&["Esc"], C::Back, &[Overview, Jobs], "back", "Go back to the failures"),
+        bind(&["e"], C::Repair, &[Findings], "edit all", ""),
+        bind(&["Enter"], C::Enter, &[Findings], "show records", ""),
+        bind(&["r"], C::Resend, &[Findings], "resend all", ""),
+        bind(&["D"], C::Archive, &[Findings], "archive all", ""),
+        bind(&["Esc", "q"], C::Back, &[Findings], "close", ""),
         bind(&["Enter"], C::Enter, &[Form], "next", "Go to the reason; from there, resend"),
         bind(&["Right", "Space"], C::Choose(1), &[Form], "choose", "Next choice"),
         bind(&["Left"], C::Choose(-1), &[Form], "", "Previous choice"),

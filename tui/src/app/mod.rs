@@ -129,6 +129,11 @@ impl App {
                 self.merge(summary);
             }
             Event::Searched(request, found) => self.screens.failures.searched(request, found, shared),
+            Event::Found(request, progress) => {
+                if let Some(Dialog::Findings(findings)) = self.dialogs.first_mut() {
+                    findings.heard(request, progress, shared);
+                }
+            }
             Event::Previewed(request, previews) => {
                 if let Some(Dialog::Confirm(confirm)) = self.dialogs.last_mut() {
                     confirm.previewed(request, shared.explained(previews), shared);
@@ -161,7 +166,10 @@ impl App {
                     form.keep_as_draft(shared);
                 }
                 shared.perform(&operation, reason);
-                screens.after(&operation, shared);
+                // The findings stay up, so that the next one is a key away.
+                if !matches!(dialogs.first(), Some(Dialog::Findings(_))) {
+                    screens.after(&operation, shared);
+                }
             }
             (Step::Filter(text), _) => {
                 viewport.columns.clear();

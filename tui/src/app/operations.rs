@@ -88,7 +88,7 @@ impl Shared {
             _ => {}
         }
         self.operations.unanswered += 1;
-        self.ask(|_| Request::Perform { operation: operation.clone(), reason });
+        self.ask(|_| Request::Perform { operation: Box::new(operation.clone()), reason });
     }
 
     pub(super) fn performed(&mut self, operation: Operation, result: Result<(), Error>) {

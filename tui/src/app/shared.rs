@@ -36,7 +36,7 @@ pub enum Step {
     Open(Dialog),
     Close,
     /// With its reason.
-    Perform(Operation, String),
+    Perform(Box<Operation>, String),
     ShowFailures,
     Filter(String),
     /// For what the filter wants and the feed does not hold.

@@ -11,6 +11,7 @@ use super::edit_args::ResendArgs;
 const QUERY_HELP: &str = "A query is terms that must all hold. `-` negates a term, and a comma lists alternatives:
   type:Consultation status:409,422 state:failed since:2h until:2027-01-31 id:ID route:NAME source:NAME
   reason:taken cause:TEXT actor:NAME doubtful:yes group:KEY FIELD:VALUE body:\"some text\"
+  $.json.path=VALUE /xml/path=VALUE @ATTRIBUTE=VALUE $.qty<0 $.code~REGEX $.id:missing $.id:string is:malformed
 A bare word searches the summary. Closed records match only when the query names a state or an id,
 and held ones also when it names a group.";
 
@@ -88,11 +89,37 @@ pub enum Command {
         #[arg(long, short, value_name = "FILE")]
         output: PathBuf,
     },
-    /// Count records by cause
+    /// Count records by cause, or by a value
     #[command(after_help = QUERY_HELP)]
     Groups {
         #[command(flatten)]
         query: QueryWords,
+        /// A field, a path into the payload, or @ATTRIBUTE
+        #[arg(long, value_name = "KEY")]
+        by: Option<String>,
+    },
+    /// Find what sets some payloads apart, when no reason was recorded
+    #[command(after_help = QUERY_HELP)]
+    Profile {
+        #[command(flatten)]
+        query: QueryWords,
+        /// Show this many findings
+        #[arg(long, default_value_t = 20, value_name = "N")]
+        limit: usize,
+    },
+    /// List the region's dead-letter queues, the fullest first. Needs no stack
+    Queues {
+        /// The other queues too
+        #[arg(long)]
+        all: bool,
+    },
+    /// Show a queue's messages and leave them there. It raises their receive counts. Needs no stack
+    Peek {
+        /// The queue's URL, ARN or name
+        queue: String,
+        /// Show up to this many
+        #[arg(long, default_value_t = 10, value_name = "N", value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..=1000))]
+        limit: usize,
     },
     /// Show a record and its history
     Show(ShowArgs),
@@ -131,7 +158,7 @@ pub enum Command {
         #[command(subcommand)]
         command: Option<RoutesCommand>,
     },
-    /// Drain an existing dead-letter queue into records
+    /// Drain existing dead-letter queues into records
     Import(ImportArgs),
     /// Print records with their history, closed ones too
     #[command(after_help = QUERY_HELP)]
@@ -320,11 +347,14 @@ pub enum RoutesCommand {
 
 #[derive(Debug, Args)]
 pub struct ImportArgs {
-    /// The dead-letter queue's URL, ARN or name
-    #[arg(value_name = "QUEUE_URL")]
-    pub queue: String,
-    /// The queue that `nixie resend` will put its messages on
-    #[arg(long, value_name = "QUEUE_URL")]
+    /// Each dead-letter queue's URL, ARN or name
+    #[arg(value_name = "QUEUE", required_unless_present = "all")]
+    pub queues: Vec<String>,
+    /// Every dead-letter queue that has messages
+    #[arg(long, conflicts_with_all = ["queues", "return_to"])]
+    pub all: bool,
+    /// The queue, topic or function that `nixie resend` will send its messages to
+    #[arg(long, value_name = "QUEUE")]
     pub return_to: Option<String>,
     /// Why, for the history
     #[arg(long, default_value = "", hide_default_value = true, value_name = "TEXT")]
@@ -387,7 +417,7 @@ pub fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<Cli, clap:
     Cli::try_parse_from(arguments.into_iter().map(|argument| {
         let text = argument.to_string_lossy();
         let negated_term = in_query && text.len() > 2 && text.starts_with('-') && !text.starts_with("--");
-        in_query |= matches!(&*text, "list" | "groups" | "export");
+        in_query |= matches!(&*text, "list" | "groups" | "export" | "profile" | "worksheet");
         if negated_term { format!(" {text}").into() } else { argument }
     }))
 }

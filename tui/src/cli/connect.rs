@@ -2,13 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use aws_config::{Region, SdkConfig};
 use nixie_adapters::fault::fault;
+use nixie_adapters::queues::SqsQueues;
 use nixie_adapters::{Resources, aws_loader};
 use nixie_engine::fault::FaultKind;
 use nixie_engine::operator::{Error, Operator};
+use nixie_engine::ports::SystemClock;
+use nixie_engine::survey::Survey;
 
 use super::args::Global;
 use super::output::tell;
@@ -31,7 +35,31 @@ pub struct Connection {
     pub principal: String,
 }
 
-pub async fn connect(global: &Global, need: Need) -> Result<Connection> {
+#[derive(Debug)]
+pub struct NoStack {
+    pub stack: String,
+    pub region: String,
+}
+
+impl std::fmt::Display for NoStack {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let NoStack { stack, region } = self;
+        write!(
+            f,
+            "there is no stack {stack} in {region}; name yours with --stack or NIXIE_STACK, deploy one with `make deploy`, or try `nixie demo`. `nixie queues` and `nixie peek` need none"
+        )
+    }
+}
+
+impl std::error::Error for NoStack {}
+
+pub async fn survey(global: &Global) -> Result<Survey> {
+    let queues = SqsQueues::new(&nixie_adapters::without_retries(&settings(global).await?.0));
+    Ok(Survey::new(Arc::new(queues), Arc::new(SystemClock)))
+}
+
+/// With the region.
+async fn settings(global: &Global) -> Result<(SdkConfig, String)> {
     let mut loader = aws_loader();
     if let Some(profile) = &global.profile {
         loader = loader.profile_name(profile);
@@ -44,6 +72,11 @@ pub async fn connect(global: &Global, need: Need) -> Result<Connection> {
         .region()
         .context("no AWS region is set; give --region, or set AWS_REGION or a profile. `nixie demo` needs none")?
         .to_string();
+    Ok((aws, region))
+}
+
+pub async fn connect(global: &Global, need: Need) -> Result<Connection> {
+    let (aws, region) = settings(global).await?;
     let named = global.stack.clone().or_else(|| std::env::var("NIXIE_STACK").ok()).filter(|name| !name.is_empty());
     let stack = named.or_else(saved_choice).unwrap_or_else(|| DEFAULT_STACK.into());
 
@@ -82,11 +115,7 @@ async fn stack_outputs(aws: &SdkConfig, stack: &str, region: &str) -> Result<BTr
         }
         other => other.ok().and_then(|answer| answer.stacks?.into_iter().next()),
     };
-    let Some(found) = found else {
-        bail!(
-            "there is no stack {stack} in {region}; name yours with --stack or NIXIE_STACK, deploy one with `make deploy`, or try `nixie demo`"
-        );
-    };
+    let found = found.ok_or_else(|| NoStack { stack: stack.into(), region: region.into() })?;
     Ok(found.outputs.into_iter().flatten().filter_map(|output| output.output_key.zip(output.output_value)).collect())
 }
 

@@ -74,9 +74,12 @@ pub struct ResendArgs {
     /// Resend doubtful records too, though the service may already have them
     #[arg(long)]
     may_duplicate: bool,
-    /// Return dead letters to this queue, not their own
+    /// Return dead letters to this queue, or to the topic or function with this ARN
     #[arg(long, visible_alias = "return-to", value_name = "QUEUE")]
     to: Option<String>,
+    /// The FIFO group for dead letters that have none
+    #[arg(long, value_name = "KEY")]
+    group: Option<String>,
     /// The most resends that a job starts in a second
     #[arg(long, value_name = "PER_SECOND", default_value_t = Pace::default().rate)]
     rate: f64,
@@ -135,6 +138,7 @@ impl ResendArgs {
             carry: self.carry.clone(),
             no_carry: self.no_carry,
             to: self.to.clone(),
+            group: self.group.clone(),
         })
     }
 

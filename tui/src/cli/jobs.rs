@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
+use crate::present::words;
 use anyhow::{Result, bail};
 use nixie_core::action::command::Control;
 use nixie_core::job::{JobState, JobSummary, Tally};
 use nixie_core::text::{count, printable, thousands};
 use nixie_core::time::short_duration;
 use nixie_engine::operator::Operator;
+use nixie_engine::ports::{Clock, SystemClock};
 use serde_json::{Value, json};
 
 use super::args::JobsCommand;
@@ -58,6 +60,7 @@ fn as_json(job: &JobSummary) -> Value {
         "started_at": job.act.at.to_string(), "actor": job.act.principal, "actor_name": job.act.name, "reason": job.act.reason,
         "total": job.total, "delivered": job.succeeded, "failed": job.failed.total(), "skipped": job.skipped.total(),
         "in_flight": job.in_flight(), "not_reached": job.not_reached(),
+        "bounced": job.bounced, "unwatched": job.unwatched, "watching_until": job.watching_until.map(|it| it.to_string()),
         "failed_because": because(&job.failed), "skipped_because": because(&job.skipped),
     })
 }
@@ -92,8 +95,9 @@ fn report(job: &JobSummary, out: &mut Out) -> Result<()> {
     let why = if job.why.is_empty() { String::new() } else { format!(" ({})", job.why) };
     out.line(format!("Job {} is {}{why}.", job.id, job.state))?;
     out.line(format!("Of {}: {}{rest}.", count(job.total, "record"), counts(job)))?;
-    tally_lines("Failed", &job.failed)
+    words::returns(job, SystemClock.now())
         .into_iter()
+        .chain(tally_lines("Failed", &job.failed))
         .chain(tally_lines("Skipped", &job.skipped))
         .try_for_each(|line| out.line(line))
 }
@@ -104,7 +108,9 @@ pub async fn wait(operator: &Operator, id: &str, out: &mut Out) -> Result<()> {
     let bar = progress(&printable(&job.verb), Some(job.total));
     while !job.is_still() {
         bar.set_position(job.settled() as u64);
-        bar.set_message(counts(&job));
+        bar.set_message(
+            words::returns(&job, operator.now()).filter(|_| job.watching_until.is_some()).unwrap_or(counts(&job)),
+        );
         tokio::time::sleep(LOOK_EVERY).await;
         job = operator.job(&job.id).await?;
     }
@@ -112,6 +118,7 @@ pub async fn wait(operator: &Operator, id: &str, out: &mut Out) -> Result<()> {
     report(&job, out)?;
     out.flush()?;
     match job.state {
+        JobState::Done if job.bounced > 0 => bail!("{} came back", count(job.bounced, "returned message")),
         _ if job.succeeded == job.total => Ok(()),
         JobState::Paused => bail!(
             "the job is paused; look at what failed, then `nixie jobs resume {0}` or `nixie jobs cancel {0}`",

@@ -68,22 +68,23 @@ pub struct Shown<'a> {
     history: Vec<Entry<'a>>,
 }
 
+pub fn attributes(all: &nixie_core::wire::message::Attributes) -> BTreeMap<&str, Value> {
+    all.iter().map(|(name, each)| (name.as_str(), json!({ "type": each.data_type, "value": each.display() }))).collect()
+}
+
 impl<'a> From<&'a FullRecord> for Shown<'a> {
     fn from(full: &'a FullRecord) -> Self {
         let detail = &full.record.detail;
-        let attributes = full
-            .attributes
-            .iter()
-            .map(|(name, each)| (name.as_str(), json!({ "type": each.data_type, "value": each.display() })));
         let dead_letter = detail.origin.as_ref().map(|origin| {
             json!({
                 "kind": origin.kind, "queue": origin.queue_arn, "source_queue": origin.source_arn, "group": origin.group,
-                "returned_to": detail.destination, "earlier_record": origin.earlier,
+                "returned_to": detail.destination, "earlier_record": origin.earlier, "envelope": origin.layers(),
+                "meant_for": origin.meant_for(), "imported": full.history.first().is_some_and(HistoryEntry::is_import),
             })
         });
         Shown {
             summary: (&full.record.summary).into(),
-            attributes: attributes.collect(),
+            attributes: attributes(&full.attributes),
             steps_done: detail.progress.done.keys().map(String::as_str).collect(),
             dead_letter,
             history: full.history.iter().map(Entry::from).collect(),

@@ -150,7 +150,7 @@ fn put_lines_in_order(summaries: &mut [Summary]) {
     }
 }
 
-fn nothing(query: &Query) -> &'static str {
+pub fn nothing(query: &Query) -> &'static str {
     if query.is_empty() { "There are no open records." } else { "No record matches." }
 }
 

@@ -7,12 +7,14 @@ mod connect;
 pub mod doctor;
 mod edit_args;
 mod export;
+mod findings;
 mod import;
 mod jobs;
 mod json;
 mod list;
 mod output;
 mod quarantine;
+mod queues;
 mod review;
 mod routes;
 mod send;
@@ -27,7 +29,7 @@ use nixie_core::action::command::Action;
 use nixie_engine::operator;
 
 use self::args::{Cli, Command, ConfigCommand};
-use self::connect::{Need, connect};
+use self::connect::{Need, NoStack, connect, survey};
 use self::output::{Out, tell};
 use crate::present::words;
 
@@ -76,7 +78,17 @@ async fn run(cli: &Cli) -> Result<()> {
     let (reader, writer) = (|| operator(Need::Stack), || operator(Need::Identity));
     let Some(command) = &cli.command else {
         output::require_terminal()?;
-        return crate::terminal::run(connect(global, Need::Identity).await?.session).await;
+        return match connect(global, Need::Identity).await.map_err(|error| error.downcast::<NoStack>()) {
+            Ok(connection) => crate::terminal::run(connection.session).await,
+            Err(Ok(NoStack { stack, region })) => {
+                crate::terminal::browse(
+                    survey(global).await?,
+                    format!("No stack {stack} in {region}, so these are its queues"),
+                )
+                .await
+            }
+            Err(Err(error)) => Err(error),
+        };
     };
     match command {
         Command::Demo => {
@@ -94,7 +106,13 @@ async fn run(cli: &Cli) -> Result<()> {
             list::records(&reader().await?, &query.text(), *limit, *ids, &mut out).await
         }
         Command::Worksheet { query, output } => list::worksheet(&reader().await?, &query.text(), output).await,
-        Command::Groups { query } => list::groups(&reader().await?, &query.text(), &mut out).await,
+        Command::Groups { query, by: None } => list::groups(&reader().await?, &query.text(), &mut out).await,
+        Command::Groups { query, by: Some(key) } => {
+            findings::count_by(&reader().await?, &query.text(), key, &mut out).await
+        }
+        Command::Profile { query, limit } => findings::profile(&reader().await?, &query.text(), *limit, &mut out).await,
+        Command::Queues { all } => queues::list(&survey(global).await?, *all, &mut out).await,
+        Command::Peek { queue, limit } => queues::peek(&survey(global).await?, queue, *limit, &mut out).await,
         Command::Show(args) => show::run(&reader().await?, args, &mut out).await,
         Command::Resend(args) => {
             act::run(&writer().await?, &args.selection, Action::Resend(args.options()?), args.pace(), &mut out).await

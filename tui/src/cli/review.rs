@@ -119,7 +119,7 @@ impl Review {
             tell(format!("Of the first {} (--dry-run checks them all):", forecast.checked()));
         }
         let mut lines = self.differences(DIFFS_BEFORE_ASKING, VALUE_CHANGES_BEFORE_ASKING);
-        lines.extend(forecast.queues.iter().map(|queue| format!("They go to the queue {queue}.")));
+        lines.extend(forecast.queues.iter().map(|queue| format!("They go to {queue}.")));
         lines.extend((total > 1).then(|| format!("{} would go ahead.", thousands(forecast.going))));
         lines.extend(tally_lines("Would skip", &forecast.skipped));
         lines.iter().for_each(|line| tell(printable(line)));

@@ -93,7 +93,8 @@ fn facts(full: &FullRecord, held: usize) -> Vec<(&'static str, String)> {
     if let Some(origin) = &detail.origin {
         facts.extend([
             ("Source", queue_name(&origin.queue_arn).to_owned()),
-            ("Meant for", text(origin.source_arn.as_deref().or(origin.other_target.as_deref()))),
+            ("Meant for", text(origin.meant_for().or(origin.other_target.as_deref()))),
+            ("Envelope", origin.envelope()),
             ("Group", text(origin.group.as_deref())),
             ("Earlier", origin.earlier.as_ref().map(|id| format!("returned before, as {id}")).unwrap_or_default()),
             ("Caution", text(origin.caution())),
@@ -129,7 +130,7 @@ fn malformation(body: &str) -> Option<String> {
 fn history_lines(entry: &HistoryEntry) -> Vec<String> {
     let status = entry.status.map(|status| format!(" ({status})")).unwrap_or_default();
     let actor = entry.act.as_ref().map(|act| format!(" by {}", act.who())).unwrap_or_default();
-    let mut lines = vec![format!("{}  {}{status}{actor}", entry.at, entry.kind.words())];
+    let mut lines = vec![format!("{}  {}{status}{actor}", entry.at, entry.words())];
     let mut details: Vec<String> = Vec::new();
     details.extend(entry.act.iter().filter(|act| !act.reason.is_empty()).map(|act| format!("\"{}\"", act.reason)));
     details.extend(Some(one_line(&entry.detail, 1000)).filter(|detail| !detail.is_empty()));

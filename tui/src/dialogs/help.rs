@@ -17,7 +17,7 @@ const GROUPS: [(Scope, &str); 6] = [
     (Scope::Jobs, "Jobs"),
 ];
 
-const FILTERS: [(&str, &str); 8] = [
+const FILTERS: [(&str, &str); 10] = [
     ("taken", "A word in the reason, id, type or fields"),
     ("status:409,422", "Either status; also type: route: source: actor:"),
     ("record-number:17", "A named field"),
@@ -25,6 +25,8 @@ const FILTERS: [(&str, &str); 8] = [
     ("state:archived", "Closed records; state:any for all"),
     ("doubtful:yes", "May have arrived"),
     ("body:\"some text\"", "Inside the documents, which takes longer"),
+    ("$.unit=mg", "A whole value; also /xml/path=… and @attribute=…"),
+    ("$.qty<0", "Also > and ~regex, :missing, :empty, :null, :string"),
     ("-route:shipping", "Anything but"),
 ];
 

@@ -2,6 +2,7 @@
 
 pub mod confirm;
 mod editor;
+pub mod findings;
 pub mod form;
 pub mod help;
 pub mod loading;
@@ -13,6 +14,7 @@ use ratatui::layout::Rect;
 
 use self::confirm::Confirm;
 use self::editor::Editor;
+use self::findings::Findings;
 use self::form::Form;
 use self::help::Help;
 use self::loading::Loading;
@@ -34,7 +36,7 @@ macro_rules! dialogs {
     };
 }
 
-dialogs!(Confirm, Editor, Form, Help, Loading, Menu, Prompt);
+dialogs!(Confirm, Editor, Findings, Form, Help, Loading, Menu, Prompt);
 
 impl Dialog {
     pub fn scope(&self) -> Scope {
@@ -42,6 +44,7 @@ impl Dialog {
             Dialog::Confirm(confirm) if confirm.focus < confirm.answers.len() => Scope::Answer,
             Dialog::Confirm(_) => Scope::Buttons,
             Dialog::Editor(_) => Scope::Editor,
+            Dialog::Findings(_) => Scope::Findings,
             Dialog::Form(_) => Scope::Form,
             Dialog::Help(_) => Scope::Help,
             Dialog::Loading(_) => Scope::Loading,
@@ -54,6 +57,7 @@ impl Dialog {
         match (self, command) {
             (Dialog::Confirm(confirm), _) => confirm.run(command, shared),
             (Dialog::Editor(editor), _) => editor.run(command, page, shared),
+            (Dialog::Findings(findings), _) => findings.run(command, page, shared),
             (Dialog::Form(form), _) => form.run(command, shared),
             (Dialog::Menu(menu), _) => menu.run(command, page, shared),
             (Dialog::Prompt(prompt), _) => prompt.run(command, shared),
@@ -72,7 +76,7 @@ impl Dialog {
             Dialog::Loading(loading) => loading.typed.extend(keys::typed(key)),
             Dialog::Menu(menu) => menu.press(key, shared),
             Dialog::Prompt(prompt) => prompt.press(key, shared),
-            Dialog::Help(_) => {}
+            Dialog::Findings(_) | Dialog::Help(_) => {}
         }
     }
 
@@ -85,7 +89,7 @@ impl Dialog {
             Dialog::Loading(loading) => loading.typed.push_str(text),
             Dialog::Menu(menu) => menu.paste(),
             Dialog::Prompt(prompt) => prompt.paste(text, shared),
-            Dialog::Help(_) => {}
+            Dialog::Findings(_) | Dialog::Help(_) => {}
         }
     }
 
@@ -95,6 +99,7 @@ impl Dialog {
             Dialog::Editor(editor) => editor.click(row, column),
             Dialog::Form(form) if form.focus == row && form.is_on_choice() => form.choose(1),
             Dialog::Form(form) => form.focus_on(row),
+            Dialog::Findings(findings) => findings.cursor = row,
             Dialog::Menu(menu) => menu.choose(row, shared),
             Dialog::Help(_) | Dialog::Loading(_) | Dialog::Prompt(_) => {}
         }
@@ -109,6 +114,7 @@ impl Dialog {
                 false
             }
             Dialog::Confirm(confirm) => confirm.applies(command),
+            Dialog::Findings(findings) => findings.applies(command),
             Dialog::Form(form) => form.applies(command),
             _ => true,
         }
@@ -132,6 +138,7 @@ impl Dialog {
         match self {
             Dialog::Confirm(confirm) => confirm::view::draw(canvas, body, confirm, shared.reasons(&confirm.reasons)),
             Dialog::Editor(editor) => editor::draw(canvas, body, editor),
+            Dialog::Findings(findings) => findings.draw(canvas, body, shared),
             Dialog::Form(form) => form::view::draw(canvas, body, form, shared),
             Dialog::Help(help) => help::draw(canvas, body, help, shared),
             Dialog::Menu(menu) => menu::draw(canvas, body, menu),

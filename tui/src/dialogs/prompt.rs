@@ -18,6 +18,8 @@ pub enum Purpose {
     Save(Vec<u8>),
     SaveSheet(Vec<RecordIndex>),
     ReadSheet,
+    /// With the filter that selects the records.
+    CountBy(String),
 }
 
 pub struct Prompt {
@@ -69,6 +71,7 @@ impl Prompt {
         match &mut self.purpose {
             Purpose::Filter => shared.step(Step::Search),
             Purpose::Find => {}
+            Purpose::CountBy(filter) => super::findings::Findings::open(filter, Some(&text), shared),
             Purpose::ReadSheet => _ = shared.ask(|_| Request::ReadSheet(text)),
             Purpose::SaveSheet(indexes) => {
                 let summaries: Vec<_> = indexes.iter().map(|&index| shared.records.get(index)).collect();
@@ -84,10 +87,11 @@ impl Prompt {
 
     pub fn lines(&self, columns: usize) -> Vec<Line> {
         let (label, placeholder) = match self.purpose {
-            Purpose::Filter => ("Filter ", "any word, or status:409 route:… since:2h state:archived body:…"),
+            Purpose::Filter => ("Filter ", "any word, or status:409 route:… since:2h state:archived $.path=…"),
             Purpose::Find | Purpose::FindInEditor => ("Find ", ""),
             Purpose::Save(_) | Purpose::SaveSheet(_) => ("Save as ", ""),
             Purpose::ReadSheet => ("Worksheet ", ""),
+            Purpose::CountBy(_) => ("Count by ", "a field, $.json.path, /xml/path or @attribute"),
         };
         let field = text::input(&self.input, columns.saturating_sub(label.len()), true, placeholder);
         let mut lines = vec![Line::from([vec![span(label, theme::KEY)], field].concat())];

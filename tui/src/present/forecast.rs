@@ -6,7 +6,7 @@ use nixie_core::action::Difference;
 use nixie_core::job::Tally;
 use nixie_core::record::Refusal;
 use nixie_core::text::{clip, count, thousands};
-use nixie_core::wire::message::queue_name;
+use nixie_core::wire::recipient::Recipient;
 use nixie_engine::operator::Preview;
 
 /// A preview reads each record, so a large job is judged by its start. Its canaries guard the rest.
@@ -51,7 +51,7 @@ impl Forecast {
         self.going += 1;
         self.carried += carried_to.len();
         self.edited += usize::from(revision.is_some());
-        self.queues.extend(destination.map(|queue| queue_name(&queue).to_owned()));
+        self.queues.extend(destination.map(|queue| Recipient::of(&queue).to_string()));
         self.restored += usize::from(revision.is_some() && from_original.is_none());
         let Some(difference) = from_original else { return };
         for change in difference.values.iter().map(|(old, new)| value_change(old, new)) {

@@ -3,6 +3,7 @@
 mod csv;
 mod forecast;
 mod lines;
+pub mod queues;
 pub mod words;
 
 pub use self::csv::csv_row;

@@ -4,11 +4,14 @@ use nixie_core::config::Config;
 use nixie_core::job::{Example, JobSummary, Stopped};
 use nixie_core::record::{Record, Refusal};
 use nixie_core::text::thousands;
-use nixie_core::wire::message::queue_name;
+use nixie_core::time::{Time, short_duration};
+use nixie_core::wire::recipient::Recipient;
 use nixie_engine::operator::Error;
 
 pub const REASON_REQUIRED: &str = "A reason is required. It goes on the record with your name.";
 pub const QUEUE_REQUIRED: &str = "Name the queue to return it to.";
+pub const NO_FINDINGS: &str = "Nothing in their payloads sets some of them apart, so the cause may be in the consumer.";
+pub const UNWATCHED: &str = "nixie cannot see whether they fail again: that takes an attached dead-letter queue, and a redrive policy that leads to it.";
 pub const DOUBT: &str = "This message may have arrived: it was sent, but no clear answer came back. Sending it again \
                          could create a duplicate, so look in the other system first.";
 
@@ -73,7 +76,7 @@ pub fn destination(config: &Config, record: &Record) -> Option<String> {
     let Some(origin) = &record.detail.origin else { return Some(record.summary.place().to_owned()) };
     let source = config.last_source_for(&origin.queue_arn);
     let used = record.detail.destination.clone().filter(|_| !record.summary.state.is_at_rest());
-    used.or_else(|| origin.destination(None, source)).map(|queue| queue_name(&queue).to_owned())
+    used.or_else(|| origin.destination(None, source)).map(|queue| Recipient::of(&queue).to_string())
 }
 
 /// `38 delivered, 2 failed`.
@@ -81,6 +84,18 @@ pub fn results(job: &JobSummary) -> String {
     let counts = [(job.failed.total(), "failed"), (job.skipped.total(), "skipped")];
     let counts = [(job.succeeded, job.success_word())].into_iter().chain(counts.into_iter().filter(|(n, _)| *n > 0));
     counts.map(|(number, word)| format!("{} {word}", thousands(number))).collect::<Vec<_>>().join(", ")
+}
+
+/// What nixie can tell of a job's returns.
+pub fn returns(job: &JobSummary, now: Time) -> Option<String> {
+    match (job.bounced, job.watching_until) {
+        (0, Some(until)) => Some(format!(
+            "It waits up to {} more, to see whether its first records come back to the dead-letter queue.",
+            short_duration(until.since(now))
+        )),
+        (0, None) => job.unwatched.then(|| UNWATCHED.into()),
+        (bounced, _) => Some(format!("{} failed again, and came back as new records.", thousands(bounced))),
+    }
 }
 
 /// `paused by someone`, or `paused: ` and what went wrong.

@@ -93,8 +93,8 @@ pub fn edit_node(how: How, selection: Selection, shared: &mut Shared) {
     repair(&selection, Start::Node(how, open.document.line_start()), shared);
 }
 
-fn repair(selection: &Selection, start: Start, shared: &mut Shared) {
-    let intent = |may_duplicate| Intent::Repair { selection: selection.clone(), start, may_duplicate };
+pub fn repair(selection: &Selection, start: Start, shared: &mut Shared) {
+    let intent = |may_duplicate| Intent::Repair { selection: selection.clone(), start: start.clone(), may_duplicate };
     if selection.places.len() > 1 {
         shared.notify(Tone::Advice, "These records belong to different routes. Edit one route's records at a time.");
     } else if selection.doubtful > 0 && !selection.is_bulk {
@@ -124,6 +124,7 @@ pub fn applies(command: Command, index: RecordIndex, has_marks: bool, shared: &S
         Command::Node(_) => {
             state.is_at_rest() && policy(&shared.stack.config, shared.records.get(index)).edit == EditPolicy::Any
         }
+        Command::Profile => shared.records.get(index).source.is_some(),
         Command::Restore => state == State::Archived,
         Command::SettleDoubt => shared.records.get(index).doubtful && state != State::Resending,
         _ => true,

@@ -12,6 +12,7 @@ use nixie_core::action::command::Action;
 use nixie_core::text::count;
 use ratatui::layout::Rect;
 
+pub use self::actions::{repair, run as act};
 use self::failures::Failures;
 use self::jobs::Jobs;
 use self::overview::Overview;
@@ -21,6 +22,8 @@ use crate::app::keys::{Command, Scope};
 use crate::app::records::RecordIndex;
 use crate::app::{Effect, Operation, Part, Selection, Shared, Step, Tab};
 use crate::dialogs::confirm::Confirm;
+use crate::dialogs::findings::Findings;
+use crate::dialogs::prompt::{Prompt, Purpose};
 use crate::widgets::canvas::Canvas;
 use crate::widgets::cycled;
 
@@ -89,6 +92,15 @@ impl Screens {
             }),
             (_, Command::WriteSheet) => {
                 self.selection(shared).into_iter().for_each(|selection| sheets::write(&selection, shared))
+            }
+            (scope, Command::Profile | Command::CountBy) => {
+                let of_cause =
+                    self.overview.cause(shared).filter(|_| scope == Scope::Overview).map(|it| it.key.query());
+                let filter = of_cause.unwrap_or_else(|| self.failures.filter.text.clone());
+                match command {
+                    Command::Profile => Findings::open(&filter, None, shared),
+                    _ => shared.open(Prompt::new(Purpose::CountBy(filter), Default::default())),
+                }
             }
             (_, Command::ReadSheet) => sheets::ask_for_file(shared),
             (Scope::Detail, Command::Node(how)) => {

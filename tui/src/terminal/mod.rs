@@ -3,6 +3,7 @@
 //! [`Screen`] takes the terminal over and gives it back, [`Worker`] does the work on the network, `outside` has the
 //! clipboard, files and `$EDITOR`, and `signals` says when to stop.
 
+mod browse;
 mod outside;
 mod screen;
 mod signals;
@@ -19,6 +20,7 @@ use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 use tokio::time::{Instant, MissedTickBehavior};
 
+pub use self::browse::browse;
 pub use self::screen::Screen;
 use self::signals::Signals;
 pub use self::worker::Worker;
@@ -36,6 +38,10 @@ fn blank_display() -> io::Result<Display> {
     Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout())))
 }
 
+fn has_colour() -> bool {
+    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
 pub async fn run(session: Session) -> anyhow::Result<()> {
     ensure!(
         io::stdout().is_terminal() && io::stdin().is_terminal(),
@@ -49,7 +55,7 @@ pub async fn run(session: Session) -> anyhow::Result<()> {
         identity: operator.name().into(),
         demo,
         read_only: operator.is_read_only(),
-        colour: std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+        colour: has_colour(),
         zone: TimeZone::system(),
     };
     let mut app = App::new(setup, operator.now());

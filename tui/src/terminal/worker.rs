@@ -13,6 +13,7 @@ use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 
 use crate::app::{Event, OpenRecord, Operation, Report, Request, Topic};
+use crate::dialogs::findings::Progress;
 
 /// A held arrow key passes over records faster than this, and so reads none of them.
 const DWELL: Duration = Duration::from_millis(40);
@@ -24,6 +25,7 @@ enum Read {
     Open,
     Search,
     Preview,
+    Find,
 }
 
 /// Dropping it stops everything that it started.
@@ -32,7 +34,7 @@ pub struct Worker {
     sender: mpsc::Sender<Event>,
     events: mpsc::Receiver<Event>,
     tasks: JoinSet<()>,
-    reads: [Option<AbortHandle>; 3],
+    reads: [Option<AbortHandle>; 4],
     last_opened: Option<tokio::time::Instant>,
 }
 
@@ -55,6 +57,7 @@ impl Worker {
             Request::Open { .. } => Some(Read::Open),
             Request::Search(..) | Request::StopSearch => Some(Read::Search),
             Request::Preview { .. } => Some(Read::Preview),
+            Request::Find { .. } | Request::StopFinding => Some(Read::Find),
             Request::Poll(..) | Request::ReadSheet(_) | Request::Perform { .. } => None,
         };
         let is_hurried = matches!(read, Some(Read::Open))
@@ -90,7 +93,20 @@ async fn follow(mut feed: Feed, events: mpsc::Sender<Event>) -> Option<()> {
 /// `None` once nobody is listening, or there is no more to say.
 async fn answer(operator: &Operator, request: Request, events: &mpsc::Sender<Event>) -> Option<()> {
     let event = match request {
-        Request::StopSearch => return None,
+        Request::StopSearch | Request::StopFinding => return None,
+        Request::Find { number, query, by } => {
+            let mut read = 0;
+            // A count that finds the channel full is dropped, and the next one says more.
+            let progress = |more| {
+                read += more;
+                _ = events.try_send(Event::Found(number, Progress::Read(read)));
+            };
+            let found = match by {
+                Some(by) => operator.count_by(&query, *by, progress).await,
+                None => operator.profile(&query, progress).await,
+            };
+            Event::Found(number, Progress::Done(found))
+        }
         Request::Poll(topic, config) => Event::Polled(topic, poll(operator, topic, &config).await),
         Request::Open { number, id, config } => {
             Event::Opened(number, operator.full_record(&id).await.map(|full| Box::new(OpenRecord::new(full, &config))))
@@ -110,8 +126,8 @@ async fn answer(operator: &Operator, request: Request, events: &mpsc::Sender<Eve
         }
         Request::Perform { operation, reason } => {
             let result = perform(operator, &operation, &reason).await;
-            events.send(Event::Performed(operation.clone(), result)).await.ok()?;
-            let Operation::OnRecord(target, action) = operation else { return None };
+            events.send(Event::Performed((*operation).clone(), result)).await.ok()?;
+            let Operation::OnRecord(target, action) = *operation else { return None };
             // The feed would bring this too, but up to a second later.
             let record = match action {
                 Action::Resend(_) => tokio::time::timeout(MINUTE, operator.outcome(&target.id)).await.ok()?,

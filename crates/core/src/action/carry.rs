@@ -105,13 +105,15 @@ pub fn turn(first: &Follower, is_muddled: bool, rules: &[Rule], config: &Config,
     Ok(Turn::Stop(Event::Stop { reason, offered: Some(rule) }))
 }
 
-/// Completes the decision for a record that is to go with `sent` in place of `original`.
+/// Completes the decision for a record that is to go with `sent` in place of `original`. `is_passing` if it goes
+/// ahead of an open record.
 pub(super) fn decide(
     decision: &mut Decision,
     options: &Resend,
     act: &Act,
     [original, sent]: [&str; 2],
     behind: &Behind,
+    is_passing: bool,
     config: &Config,
 ) -> Result<(), Refusal> {
     let (source, now) = (&mut decision.next, decision.entry.at);
@@ -130,7 +132,7 @@ pub(super) fn decide(
             ))
         })?;
         let mut set = Vec::new();
-        for (field, settings) in settings(&swaps, follower, start, config) {
+        for (field, settings) in settings(&swaps, follower, start, is_passing && *kept > 0, config) {
             *shared.entry(field.clone()).or_default() += 1;
             set.extend(if chosen.contains(&&*field) { settings.map_err(refuse)? } else { Vec::new() });
         }
@@ -165,11 +167,13 @@ pub(super) fn decide(
     Ok(())
 }
 
-/// For each field that carrying would change in `start`, how. Places are matched by their original values.
+/// For each field that carrying would change in `start`, how. Places are matched by their original values. With
+/// `is_borrowed`, a value that is right already counts too, since it was carried from a record that may never go.
 fn settings(
     swaps: &[Swap],
     follower: &Follower,
     start: &str,
+    is_borrowed: bool,
     config: &Config,
 ) -> Vec<(String, Result<Vec<Setting>, String>)> {
     let (Ok(original), Ok(start)) = (Document::parse(&follower.original), Document::parse(start)) else {
@@ -183,7 +187,7 @@ fn settings(
             let mut fitting = swaps.iter().filter(|swap| swap.field == field.name && swap.old == *old);
             match (fitting.next(), fitting.next()) {
                 (Some(_), Some(_)) => return Err(format!("\"{}\" became more than one value", clip(old, 60))),
-                (Some(swap), None) if swap.new != place.value => {
+                (Some(swap), None) if swap.new != place.value || is_borrowed => {
                     let named =
                         if places.len() == 1 { Place::Field(field.name.clone()) } else { Place::parse(&place.path)? };
                     settings.push(Setting::new(named, &swap.new));

@@ -193,6 +193,9 @@ pub struct Resend {
     /// For a dead letter: the queue to return it to, if not its own.
     #[serde(default, skip_serializing_if = "is_default")]
     pub to: Option<String>,
+    /// For a dead letter that has no FIFO group.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub group: Option<String>,
 }
 
 impl Resend {

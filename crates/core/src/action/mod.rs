@@ -16,7 +16,7 @@ mod tests;
 pub use self::attributes::attribute_changes;
 pub use self::difference::Difference;
 pub use self::edit::{Texts, edit};
-pub use self::policy::{policy, with_source_named};
+pub use self::policy::{Arrived, policy, reread, with_source_named};
 use crate::action::command::{Action, MAX_REASON_BYTES, Resend};
 use crate::config::Config;
 use crate::delivery::attempt::no_route;
@@ -111,8 +111,8 @@ pub fn admit(record: &Record, config: &Config, asked: Asked) -> Result<Option<St
                 None => Refusal::NoQueue { meant_for: origin.other_target.clone() },
             })
         }
-        _ if options.to.is_some() => {
-            Err(Refusal::Invalid("only the resend of a dead letter goes to a queue; leave out --to".into()))
+        _ if options.to.is_some() || options.group.is_some() => {
+            Err(Refusal::Invalid("only the resend of a dead letter goes to a queue; leave out --to and --group".into()))
         }
         _ => Ok(None),
     }
@@ -120,6 +120,8 @@ pub fn admit(record: &Record, config: &Config, asked: Asked) -> Result<Option<St
 
 pub fn decide(record: &Record, config: &Config, asked: Asked, facts: Facts) -> Result<Decision, Refusal> {
     let destination = admit(record, config, asked)?;
+    let grouped = in_group(record, asked.action.resend().and_then(|resend| resend.group.as_deref()))?;
+    let record = grouped.as_ref().unwrap_or(record);
     let misfit = record.detail.origin.as_ref().zip(destination.as_ref()).and_then(|(it, to)| it.objection_to(to));
     if let Some(problem) = facts.queue_problem.or(misfit) {
         return Err(Refusal::Queue(problem));
@@ -201,9 +203,21 @@ pub fn decide(record: &Record, config: &Config, asked: Asked, facts: Facts) -> R
         (asked.action, facts.texts, facts.behind)
     {
         let sent = decision.body.clone().unwrap_or_else(|| texts.body.into());
-        carry::decide(&mut decision, options, asked.act, [texts.original, &sent], behind, config)?;
+        let is_passing = matches!(facts.standing, Standing::Behind(_));
+        carry::decide(&mut decision, options, asked.act, [texts.original, &sent], behind, is_passing, config)?;
     }
     Ok(decision)
+}
+
+/// A dead letter with the group that a person gave it, unless it has one.
+fn in_group(record: &Record, group: Option<&str>) -> Result<Option<Record>, Refusal> {
+    let Some(group) = group else { return Ok(None) };
+    if !(1..=128).contains(&group.len()) || !group.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(Refusal::Invalid("a group is 1 to 128 ASCII letters, digits and punctuation marks".into()));
+    }
+    let mut record = record.clone();
+    record.detail.origin.iter_mut().for_each(|origin| _ = origin.group.get_or_insert_with(|| group.into()));
+    Ok(Some(record))
 }
 
 pub fn check_standing(resend: &Resend, standing: &Standing) -> Result<(), Refusal> {

@@ -1,7 +1,9 @@
 //! Whose policy a record is under. Functions and clients all ask here.
 
 use crate::config::{Config, Policy, Route, Source};
-use crate::record::{Record, Summary};
+use crate::dead_letter;
+use crate::record::{Fields, Record, Summary};
+use crate::wire::message::Attributes;
 
 /// That of its route or source, and the last that it had if the config no longer has that.
 pub fn policy<'a>(config: &'a Config, summary: &Summary) -> Policy<'a> {
@@ -22,6 +24,25 @@ pub fn with_source_named(record: &Record, config: &Config) -> Option<Record> {
     let (source, queue) = (Some(config.source_name(queue).into()), Some(queue.into()));
     (record.summary.source != source || record.summary.queue != queue)
         .then(|| Record { summary: Summary { source, queue, ..record.summary.clone() }, detail: record.detail.clone() })
+}
+
+/// A dead letter as it was found.
+pub type Arrived = (String, Attributes);
+
+/// An open record's summary as the config would make it now, given its body.
+pub fn reread(record: &Record, config: &Config, body: &str, arrived: Option<Arrived>) -> Summary {
+    let mut summary =
+        Summary { fields: Fields::of(body, policy(config, &record.summary).fields), ..record.summary.clone() };
+    if let Some((origin, (original, attributes))) = record.detail.origin.as_ref().zip(arrived) {
+        let letter =
+            dead_letter::open(&origin.arrival(original, attributes), config.last_source_for(&origin.queue_arn));
+        summary.message_type = letter.message_type.as_str().into();
+        summary.set_reason(&letter.reason);
+        if record.detail.generation == 0 {
+            summary.failed_at = summary.failed_at.min(record.detail.sent_at);
+        }
+    }
+    summary
 }
 
 #[cfg(test)]

@@ -50,8 +50,9 @@ pub fn findings(config: &Config) -> Vec<Finding> {
         let mut place = sources.at(name);
         check_name(&mut place, name.strip_suffix(".fifo").unwrap_or(name));
         let queue = queue_of(name, source);
-        for (key, queue) in [("queue", Some(&queue)), ("return_to", source.return_to.as_ref())] {
-            if let Some(Err(why)) = queue.map(|queue| QueueName::parse(queue)) {
+        let return_to = source.return_to.as_deref().and_then(|to| crate::wire::recipient::Recipient::parse(to).err());
+        for (key, problem) in [("queue", QueueName::parse(&queue).err()), ("return_to", return_to)] {
+            if let Some(why) = problem {
                 place.at(key).report(why);
             }
         }

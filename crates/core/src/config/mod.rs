@@ -23,7 +23,7 @@ pub use self::check::template_start;
 pub use self::error::{ConfigError, Problem};
 pub use self::field::{EditPolicy, Field, FieldType, Policy, QUERY_KEYS};
 pub use self::newer::unknown_to_format_1;
-pub use self::route::{Auth, Condition, Limits, QUEUE_ROUTE, Retries, Route, Step};
+pub use self::route::{Auth, Condition, Limits, Retries, Route, Step};
 pub use self::rule::{Outcome, Rule, parse_status};
 use crate::wire::message::{queue_name, same_queue};
 use nixie_document::Path;
@@ -104,6 +104,15 @@ impl Config {
             findings if findings.is_empty() => Ok(config),
             findings => Err(ConfigError::from_findings(text, findings)),
         }
+    }
+
+    /// All that decides what a record's summary says of its body. When this changes, records are read again.
+    pub fn what_it_reads(&self) -> String {
+        let paths = |fields: &[Field]| Vec::from_iter(fields.iter().map(|it| format!("{}={}", it.name, it.path)));
+        let sources =
+            self.sources.iter().map(|(name, it)| (name, &it.queue, &it.message_type, &it.reason, paths(&it.fields)));
+        let routes = self.routes.values().filter(|it| !it.fields.is_empty()).map(|it| (&it.types, paths(&it.fields)));
+        format!("{:?}{:?}", Vec::from_iter(sources), Vec::from_iter(routes))
     }
 
     /// For one that is stored.

@@ -7,13 +7,11 @@ use serde::Deserialize;
 
 use super::{EditPolicy, Field, Policy, Rule, Source, values};
 use crate::time::{CLOCKS_APART, DAY, MINUTE};
-use crate::wire::message::queue_name;
+use crate::wire::recipient::Recipient;
 use nixie_document::Path;
 
 /// The name of the only step of a route that gives a `url`.
 const ONLY_STEP: &str = "send";
-/// Starts the name of a route to a queue. No name in a config can have a colon.
-pub const QUEUE_ROUTE: &str = "queue:";
 const QUEUE_TIMEOUT: Duration = Duration::from_secs(10);
 /// For this long, a FIFO queue ignores a second message with the same deduplication id.
 const DEDUPLICATION_WINDOW: Duration = MINUTE.saturating_mul(5);
@@ -190,12 +188,12 @@ impl Default for Retries {
 impl Route {
     /// The route by which dead letters go back to `queue`.
     pub fn to_queue(queue: &str, source: Option<&Source>) -> Route {
-        let name = queue_name(queue);
+        let to = Recipient::of(queue);
         let step =
             Step { name: ONLY_STEP.into(), queue: Some(queue.into()), timeout: Some(QUEUE_TIMEOUT), ..Step::default() };
         Route {
-            name: format!("{QUEUE_ROUTE}{name}"),
-            idempotent: name.ends_with(".fifo"),
+            name: to.route(),
+            idempotent: to.is_fifo(),
             key_lifetime: Some(DEDUPLICATION_WINDOW - CLOCKS_APART - QUEUE_TIMEOUT),
             retries: source.map(|source| source.retries).unwrap_or_default(),
             limits: source.map(|source| source.limits).unwrap_or_default(),

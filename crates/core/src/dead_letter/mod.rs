@@ -1,18 +1,27 @@
-//! What AWS puts in other people's dead-letter queues, and how to put it back.
+//! What AWS and messaging frameworks put in other people's dead-letter queues, and how to put it back.
 
+mod envelope;
+mod headers;
 mod pointer;
-
-use std::ops::Range;
+pub mod queues;
+#[cfg(test)]
+mod tests;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::envelope::Layer;
+use self::envelope::Members;
+use self::headers::joined;
 pub use self::pointer::check_editable;
 use crate::config::{Lookup, Source};
+use crate::destination::queue::lacks_group;
 use crate::wire::content::Stored;
 use crate::wire::format::is_default;
-use crate::wire::message::{Attributes, Message, Received, TYPE_ATTRIBUTE, queue_name, same_queue};
-use nixie_document::{Document, Edit, Path, ValueKind};
+use crate::wire::message::{Attributes, Message, Received, TYPE_ATTRIBUTE, check_id, queue_name, same_queue};
+use crate::wire::recipient::Recipient;
+use nixie_document::Document;
 
+const MAX_TYPE_BYTES: usize = 256;
 const LAMBDA_ATTRIBUTES: [&str; 3] = ["RequestID", "ErrorCode", "ErrorMessage"];
 const EVENTBRIDGE_ATTRIBUTES: [&str; 6] =
     ["RULE_ARN", "TARGET_ARN", "ERROR_CODE", "ERROR_MESSAGE", "EXHAUSTED_RETRY_CONDITION", "RETRY_ATTEMPTS"];
@@ -29,7 +38,6 @@ const SCHEDULER_ATTRIBUTES: [&str; 10] = [
     "SCHEDULED_TIME",
 ];
 const STREAM_POSITIONS: [&str; 3] = ["KinesisBatchInfo", "DDBStreamBatchInfo", "KafkaBatchInfo"];
-const SNS_PAYLOAD: &str = "$.Message";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -37,6 +45,8 @@ pub enum Kind {
     Plain,
     /// The payload is a string inside an SNS envelope, and goes back inside it.
     Sns,
+    /// The payload is inside other layers, or more than one.
+    Wrapped,
     LambdaDeadLetter,
     /// The payload is inside Lambda's record of the call, and goes back alone unless a redrive policy moved the record.
     LambdaDestination,
@@ -99,6 +109,21 @@ pub struct Origin {
     /// The record that this message was returned from before it failed again.
     #[serde(default, skip_serializing_if = "is_default")]
     pub earlier: Option<String>,
+    /// What is around the payload, from the outside. Format 1 has only those that `kind` implies.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub layers: Vec<Layer>,
+    /// Where its envelope says that it failed, or was to go.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub named: Option<String>,
+    /// What it is known by if its framework dead-letters it again, under a new SQS id.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub own_id: Option<String>,
+    /// Capture took it from its queue, and so would take it again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attached: bool,
+    /// The command or job that last returned it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub returned_by: Option<String>,
 }
 
 /// A dead letter, understood.
@@ -109,6 +134,8 @@ pub struct Opened {
     pub payload: Option<String>,
     pub message_type: String,
     pub reason: String,
+    /// The ids that it would have if nixie had returned it, besides its SQS id.
+    pub other_ids: Vec<String>,
 }
 
 pub fn open(received: &Received, source: Option<&Source>) -> Opened {
@@ -116,17 +143,22 @@ pub fn open(received: &Received, source: Option<&Source>) -> Opened {
     let outer = Document::parse(&message.body).ok();
     let at = |path: &str| outer.as_ref()?.first(&path.parse().ok()?);
     let attribute = |name: &str| message.attribute(name).map(str::to_owned);
-    let joined = |code: Option<String>, words: Option<String>| {
-        Some([code, words].into_iter().flatten().collect::<Vec<_>>().join(": "))
-    };
-
-    let (mut payload, mut message_type, mut reason, mut target) = (None, None, None, None);
+    let (mut message_type, mut reason, mut target, mut sent_as) = (None, None, None, None);
+    let (mut peeled, mut named, mut group) = (Vec::new(), None, message.group.clone());
     let was_moved = received.source_arn.is_some();
     let incomplete = incomplete(&message.body, &message.attributes).filter(|_| !was_moved);
     let kind = if attribute("SCHEDULE_ARN").is_some() && attribute("ERROR_CODE").is_some() && !was_moved {
         message_type = attribute("SCHEDULE_ARN").and_then(|arn| arn.rsplit('/').next().map(str::to_owned));
         target = attribute("TARGET_ARN").map(|target| format!("a schedule's call to {target}"));
         reason = joined(attribute("ERROR_CODE"), attribute("ERROR_MESSAGE"));
+        let request = Members::of(&message.body);
+        if let Some((_, to)) = request.request().filter(|_| incomplete.is_none()) {
+            peeled = envelope::peel(&message.body, Some(Layer::Scheduler));
+            group = request.text("MessageGroupId").or(group);
+            let is_bare_name = request.raw("FunctionName").is_some() && !to.starts_with("arn:");
+            let to = if is_bare_name { function_beside(&received.queue_arn, &to) } else { to };
+            named = Some(to).filter(|to| !peeled.is_empty() && Recipient::parse(to).is_ok());
+        }
         incomplete.unwrap_or(Kind::Scheduler)
     } else if let Some(kind) = incomplete {
         target = at("$.requestContext.functionArn");
@@ -139,32 +171,43 @@ pub fn open(received: &Received, source: Option<&Source>) -> Opened {
         Kind::EventBridge
     } else if LAMBDA_ATTRIBUTES.iter().all(|name| attribute(name).is_some()) {
         (reason, target) = (attribute("ErrorMessage"), Some("a Lambda function".into()));
+        sent_as = attribute("RequestID");
         Kind::LambdaDeadLetter
     } else if is_lambda_success(&message.body) && !was_moved {
         Kind::Plain
-    } else if let (Some(function), Some(found)) = (at("$.requestContext.functionArn"), request_payload(&message.body)) {
+    } else if let Some(function) = at("$.requestContext.functionArn")
+        && let Some(event) = Layer::Lambda.open(message.body.as_bytes())
+    {
         let said = at("$.responsePayload.errorMessage").or_else(|| at("$.requestContext.condition"));
         reason = joined(at("$.responsePayload.errorType"), said);
-        (payload, message_type) = (Some(message.body[found].to_owned()), function_name(&function));
-        target = Some(function);
+        (peeled, message_type) = (vec![(Layer::Lambda, event)], function_name(&function));
+        (target, sent_as) = (Some(function), at("$.requestContext.requestId"));
         Kind::LambdaDestination
-    } else if let (Some("Notification"), Some(topic)) = (at("$.Type").as_deref(), at("$.TopicArn")) {
-        payload = at(SNS_PAYLOAD).filter(|inner| !inner.is_empty());
-        message_type =
-            at("$.MessageAttributes.MessageType.Value").or_else(|| topic.rsplit(':').next().map(str::to_owned));
-        target = Some(format!("a subscriber of {topic}"));
-        if payload.is_some() { Kind::Sns } else { Kind::Plain }
-    } else if pointer::is_pointer(&message.body, &message.attributes) {
+    } else if at("$.Type").as_deref() != Some("Notification") && pointer::is_pointer(&message.body, &message.attributes)
+    {
         Kind::S3Pointer
     } else {
-        Kind::Plain
+        if let (Some("Notification"), Some(topic)) = (at("$.Type").as_deref(), at("$.TopicArn")) {
+            message_type = topic.rsplit(':').next().map(str::to_owned);
+            (target, sent_as) = (Some(format!("a subscriber of {topic}")), at("$.MessageId"));
+        }
+        peeled = envelope::peel(&message.body, None);
+        match peeled[..] {
+            [] => Kind::Plain,
+            [(Layer::Sns, _)] => Kind::Sns,
+            _ => Kind::Wrapped,
+        }
     };
+    let inside = peeled.iter().rev().filter_map(|(_, inner)| str::from_utf8(inner).ok());
+    let texts: Vec<_> = inside.chain([&*message.body]).collect();
+    let said = headers::read(&texts, message, queue_name(&received.queue_arn));
+    let published_as = at("$.MessageAttributes.MessageType.Value").filter(|_| at("$.TopicArn").is_some());
+    let message_type = published_as.or(said.message_type).or(message_type);
     // What a moved message says of a call is about the time before its consumer got it.
-    let reason = reason.filter(|_| !was_moved);
+    let reason = reason.or(said.reason).filter(|_| !was_moved);
 
-    let inner = payload.as_deref().and_then(|payload| Document::parse(payload).ok());
     let look_up = |lookup: &Lookup| match lookup {
-        Lookup::Path(path) => inner.iter().chain(&outer).find_map(|document| document.first(path)),
+        Lookup::Path(path) => texts.iter().find_map(|text| Document::parse(text).ok()?.first(path)),
         Lookup::Attribute(name) => attribute(name),
         Lookup::Fixed(text) => Some(text.clone()),
     };
@@ -191,11 +234,24 @@ pub fn open(received: &Received, source: Option<&Source>) -> Opened {
         source_arn,
         other_target,
         return_to: None,
-        group: message.group.clone(),
+        group,
         payload: None,
         earlier: None,
+        layers: peeled.iter().map(|(layer, _)| *layer).collect(),
+        named: named.or(said.queue),
+        own_id: said.id.clone(),
+        attached: false,
+        returned_by: None,
     };
-    Opened { origin, payload, message_type: message_type.unwrap_or_default(), reason }
+    let payload = (!peeled.is_empty()).then(|| texts[0].to_owned());
+    let other_ids = said.id.into_iter().chain(sent_as.filter(|id| check_id(id).is_ok())).collect();
+    Opened {
+        origin,
+        payload,
+        message_type: crate::text::one_line(&message_type.unwrap_or_default(), MAX_TYPE_BYTES),
+        reason,
+        other_ids,
+    }
 }
 
 /// Its event has been handled, so only the whole record is of use to anyone.
@@ -209,50 +265,80 @@ fn function_name(arn: &str) -> Option<String> {
     arn.split(':').nth(6).map(str::to_owned)
 }
 
-/// Where the event is written, quotes and all: it can be any JSON value.
-fn request_payload(body: &str) -> Option<Range<usize>> {
-    #[derive(Deserialize)]
-    struct Failure<'a> {
-        #[serde(borrow, rename = "requestPayload")]
-        request_payload: &'a serde_json::value::RawValue,
-    }
-    let event = serde_json::from_str::<Failure>(body).ok()?.request_payload.get();
-    let start = event.as_ptr().addr() - body.as_ptr().addr();
-    Some(start..start + event.len())
+/// The ARN of the function of that name in a queue's account and region.
+fn function_beside(queue_arn: &str, name: &str) -> String {
+    format!("{}:function:{name}", queue_arn.rsplit_once(':').unwrap_or_default().0.replacen(":sqs:", ":lambda:", 1))
 }
 
 impl Origin {
     /// What a person said comes before what AWS said, and nothing is guessed.
     pub fn destination(&self, asked: Option<&str>, source: Option<&Source>) -> Option<String> {
         let configured = source.and_then(|source| source.return_to.as_deref());
-        let known = asked.or(self.return_to.as_deref()).or(configured).or(self.source_arn.as_deref());
+        let known = asked.or(self.return_to.as_deref()).or(configured).or(self.meant_for());
         known.filter(|_| self.kind.obstacle().is_none()).map(str::to_owned)
     }
 
-    /// Why `queue` is no place for it.
-    pub fn objection_to(&self, queue: &str) -> Option<String> {
-        let name = queue_name(queue);
-        if same_queue(queue, &self.queue_arn) {
-            return Some(format!("{name} is the dead-letter queue itself; name the queue that its consumer reads"));
+    /// Where AWS or its envelope says that it was to go, if nixie can send there.
+    pub fn meant_for(&self) -> Option<&str> {
+        let other = self.other_target.as_deref().filter(|it| Recipient::parse(it).is_ok_and(|it| !it.is_queue()));
+        self.source_arn.as_deref().or(self.named.as_deref()).or(other)
+    }
+
+    pub fn layers(&self) -> &[Layer] {
+        match self.kind {
+            Kind::Sns => &[Layer::Sns],
+            Kind::LambdaDestination => &[Layer::Lambda],
+            _ => &self.layers,
         }
-        (name.ends_with(".fifo") && self.group.is_none())
-            .then(|| format!("{name} is a FIFO queue, and the message has no group; name another queue"))
+    }
+
+    /// `base64 › Celery › base64`.
+    pub fn envelope(&self) -> String {
+        self.layers().iter().map(|layer| layer.name()).collect::<Vec<_>>().join(" › ")
+    }
+
+    /// Why `to` is no place for it.
+    pub fn objection_to(&self, to: &str) -> Option<String> {
+        let recipient = Recipient::of(to);
+        if same_queue(to, &self.queue_arn) {
+            return Some(format!(
+                "{recipient} is the dead-letter queue itself; name the queue that its consumer reads"
+            ));
+        }
+        lacks_group(recipient, self.group.as_deref())
+    }
+
+    /// A redrive policy adds nothing, so all of what it moved is the message. EventBridge names the queue itself.
+    fn was_moved(&self, attributes: &Attributes) -> bool {
+        let target = attributes.get("TARGET_ARN").and_then(|target| target.text());
+        self.source_arn.is_some() && self.source_arn.as_deref() != target
+    }
+
+    /// The message as it was found, for reading it by a later config.
+    pub fn arrival(&self, body: String, attributes: Attributes) -> Received {
+        Received {
+            queue_arn: self.queue_arn.clone(),
+            source_arn: self.source_arn.clone().filter(|_| self.was_moved(&attributes)),
+            message: Message { attributes, ..Message::new(body) },
+            ..Received::default()
+        }
     }
 
     /// The message to return, given its payload as it is now, and its envelope and attributes as they arrived.
     pub fn message(&self, payload: &str, envelope: &str, mut attributes: Attributes) -> Result<Message, String> {
-        // A redrive policy adds nothing, so all of what it moved is the message. EventBridge names the queue itself.
-        let target = attributes.get("TARGET_ARN").and_then(|target| target.text());
-        let was_moved = self.source_arn.is_some() && self.source_arn.as_deref() != target;
+        let was_moved = self.was_moved(&attributes);
         // Format 1 took these for plain messages.
         if let Some(why) = incomplete(payload, &attributes).and_then(Kind::obstacle).filter(|_| !was_moved) {
             return Err(why.into());
         }
-        let body = match self.kind {
-            Kind::Sns => in_sns_envelope(envelope, payload)?,
-            Kind::LambdaDestination if was_moved || is_lambda_success(envelope) => in_lambda_record(envelope, payload)?,
-            _ => payload.to_owned(),
-        };
+        let goes_alone = self.kind == Kind::LambdaDestination && !was_moved && !is_lambda_success(envelope);
+        let layers = if goes_alone { &[] } else { self.layers() };
+        let tidy = if was_moved { |_: &str| None } else { headers::without_failure };
+        let body = envelope::close(layers, envelope.as_bytes(), payload, tidy)?;
+        let body = String::from_utf8(body).map_err(|_| "its envelope is not text")?;
+        if !was_moved {
+            headers::drop_failure(&mut attributes);
+        }
         let added_by_aws: &[&str] = match self.kind {
             _ if was_moved => &[],
             Kind::LambdaDeadLetter => &LAMBDA_ATTRIBUTES,
@@ -267,129 +353,19 @@ impl Origin {
     /// What an operator should know before returning it.
     pub fn caution(&self) -> Option<&'static str> {
         Some(match self.kind {
-            Kind::Sns => "It goes back inside its SNS envelope. An edit makes the envelope's signature invalid.",
+            _ if self.layers().contains(&Layer::Sns) => {
+                "It goes back inside its SNS envelope. An edit makes the envelope's signature invalid."
+            }
             Kind::LambdaDestination if self.source_arn.is_some() => "It goes back inside Lambda's record of the call.",
             Kind::LambdaDestination => "Only the event goes back, without Lambda's record of the failure.",
             Kind::S3Pointer => "The body only points at a payload in S3. Check that the object still exists.",
+            Kind::Scheduler if !self.layers.is_empty() => "Only the message goes back, without Scheduler's request.",
             Kind::Scheduler => "The body is EventBridge Scheduler's request to its target, with the message inside it.",
             Kind::Truncated => "EventBridge Scheduler cut this payload short, so it cannot be returned.",
             Kind::StreamPositions => {
                 "This holds only positions in a stream, so it cannot be returned. Read the records before they expire."
             }
-            Kind::Plain | Kind::LambdaDeadLetter | Kind::EventBridge => return None,
+            Kind::Plain | Kind::Sns | Kind::Wrapped | Kind::LambdaDeadLetter | Kind::EventBridge => return None,
         })
-    }
-}
-
-fn in_sns_envelope(envelope: &str, payload: &str) -> Result<String, String> {
-    let path: Path = SNS_PAYLOAD.parse().map_err(|error| format!("{error}"))?;
-    nixie_document::apply(envelope, &[Edit { kind: ValueKind::Text, ..Edit::new(path, payload) }])
-        .map_err(|error| format!("the payload does not fit its SNS envelope: {error}"))
-}
-
-fn in_lambda_record(record: &str, event: &str) -> Result<String, String> {
-    let is_json = serde_json::from_str::<serde::de::IgnoredAny>(event).is_ok();
-    let place = request_payload(record).filter(|_| is_json).ok_or("the event must be JSON to fit Lambda's record")?;
-    Ok([&record[..place.start], event, &record[place.end..]].concat())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn opened(message: Message) -> Opened {
-        open(&Received { queue_arn: "arn:aws:sqs:r:1:dlq".into(), message, ..Received::default() }, None)
-    }
-
-    #[test]
-    fn an_sns_payload_goes_back_in_its_envelope_with_the_rest_untouched() {
-        let envelope = r#"{ "Type" : "Notification", "TopicArn" : "arn:aws:sns:r:1:orders", "Message" : "{\"url\":\"a\/b\",\"qty\":-3}" }"#;
-        let letter = opened(Message::new(envelope));
-        let payload = letter.payload.unwrap();
-        assert_eq!((&*payload, &*letter.message_type), (r#"{"url":"a/b","qty":-3}"#, "orders"));
-        assert_eq!(letter.origin.message(&payload, envelope, [].into()).unwrap().body, envelope);
-        let edited = letter.origin.message(r#"{"qty":3}"#, envelope, [].into()).unwrap().body;
-        assert!(edited.ends_with(r#":1:orders", "Message" : "{\"qty\":3}" }"#), "{edited}");
-    }
-
-    #[test]
-    fn a_lambda_failure_gives_its_event_and_reason_but_no_destination() {
-        let letter = opened(Message::new(
-            r#"{"requestContext":{"functionArn":"arn:aws:lambda:r:1:function:bill:$LATEST","condition":"RetriesExhausted"},
-                "requestPayload": {"total": 1.50}, "responsePayload":{"errorType":"KeyError","errorMessage":"vat"}}"#,
-        ));
-        assert_eq!((letter.payload.unwrap(), letter.reason), (r#"{"total": 1.50}"#.into(), "KeyError: vat".into()));
-        assert_eq!(letter.origin.destination(None, None), None);
-        assert!(letter.origin.other_target.as_ref().unwrap().contains("function:bill"));
-        assert_eq!(letter.origin.destination(Some("bills"), None).unwrap(), "bills");
-    }
-
-    #[test]
-    fn failure_attributes_give_the_reason_and_do_not_go_back() {
-        let event = Message::new(r#"{"detail-type":"Order"}"#)
-            .with("RULE_ARN", "arn:aws:events:r:1:rule/x")
-            .with("TARGET_ARN", "arn:aws:sqs:r:1:orders")
-            .with("ERROR_CODE", "NO_PERMISSIONS")
-            .with("own", "kept");
-        let letter = opened(event.clone());
-        assert_eq!((&*letter.reason, &*letter.message_type), ("NO_PERMISSIONS", "Order"));
-        assert_eq!(letter.origin.destination(None, None).unwrap(), "arn:aws:sqs:r:1:orders");
-        assert_eq!(
-            letter.origin.message("{}", "", event.attributes).unwrap().attributes.into_keys().collect::<Vec<_>>(),
-            ["own"]
-        );
-
-        let lambda =
-            Message::new("{}").with("RequestID", "1").with("ErrorCode", "200").with("ErrorMessage", "Timed out");
-        assert_eq!(opened(lambda).reason, "Timed out");
-    }
-
-    #[test]
-    fn what_a_redrive_policy_moved_goes_back_whole_whatever_it_looks_like() {
-        let success = r#"{"requestContext":{"functionArn":"arn:aws:lambda:r:1:function:f","condition":"Success"},
-            "requestPayload": {"n":1} ,"responsePayload":{"total":4}}"#;
-        for message in [
-            Message::new(success),
-            Message::new("{}").with("RequestID", "1").with("ErrorCode", "200").with("ErrorMessage", "Timed out"),
-            Message::new("{}").with("RULE_ARN", "rule").with("ERROR_CODE", "X").with("TARGET_ARN", "arn:aws:sqs:r:1:q"),
-            Message::new(STREAM),
-            truncated(),
-        ] {
-            let source_arn = Some("arn:aws:sqs:r:1:results".to_owned());
-            let letter = open(&Received { message: message.clone(), source_arn, ..Received::default() }, None);
-            let back = |payload| letter.origin.message(payload, &message.body, message.attributes.clone());
-            assert_eq!(back(letter.payload.as_deref().unwrap_or(&message.body)), Ok(message.clone()));
-            assert!(letter.reason.starts_with("The consumer of results"), "{}", letter.reason);
-            if letter.payload.is_some() {
-                assert_eq!(back(r#"{"n":2}"#).unwrap().body, success.replace(":1}", ":2}"));
-                assert!(back("not JSON").is_err());
-            }
-        }
-    }
-
-    const STREAM: &str = r#"{"requestContext":{"functionArn":"arn:aws:lambda:r:1:function:f",
-        "condition":"RetryAttemptsExhausted"},"KinesisBatchInfo":{"shardId":"shardId-1","batchSize":500}}"#;
-
-    fn truncated() -> Message {
-        (Message::new(r#"{"MessageBody":"cut sho"#).with("SCHEDULE_ARN", "arn:aws:scheduler:r:1:schedule/default/x"))
-            .with("TARGET_ARN", "arn:aws:scheduler:::aws-sdk:sqs:sendMessage")
-            .with("ERROR_CODE", "AccessDenied")
-            .with("IS_PAYLOAD_TRUNCATED", "true")
-    }
-
-    #[test]
-    fn what_holds_no_whole_message_says_so_and_cannot_go_back() {
-        for (message, kind, words) in [
-            (truncated(), Kind::Truncated, "cut its payload short"),
-            (Message::new(STREAM), Kind::StreamPositions, "only the positions"),
-            (Message::new(STREAM.replace("Kinesis", "DDBStream")), Kind::StreamPositions, "only the positions"),
-        ] {
-            let origin = opened(message.clone()).origin;
-            assert_eq!(origin.kind, kind);
-            assert!(origin.destination(Some("orders"), None).is_none() && kind.obstacle().unwrap().contains(words));
-            let from_format_1 = Origin { kind: Kind::Plain, ..origin };
-            assert!(from_format_1.message(&message.body, "", message.attributes).unwrap_err().contains(words));
-        }
-        assert_eq!(opened(truncated().with("IS_PAYLOAD_TRUNCATED", "false")).origin.kind, Kind::Scheduler);
     }
 }

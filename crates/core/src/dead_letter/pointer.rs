@@ -6,7 +6,7 @@ use crate::wire::message::Attributes;
 
 const CLASSES: [&str; 2] =
     ["software.amazon.payloadoffloading.PayloadS3Pointer", "com.amazon.sqs.javamessaging.MessageS3Pointer"];
-const ATTRIBUTES: [&str; 3] = ["ExtendedPayloadSize", "SQSLargePayloadSize", "S3MessageBodyKey"];
+const ATTRIBUTES: [&str; 4] = ["ExtendedPayloadSize", "SQSLargePayloadSize", "S3MessageBodyKey", "S3BodyKey"];
 const MEMBERS: [&str; 2] = ["s3BucketName", "s3Key"];
 
 /// `layers` are the payload and whatever envelope it came in.
@@ -31,7 +31,8 @@ fn holds_pointer(text: &str) -> bool {
         _ => false,
     };
     let says_so = ATTRIBUTES.iter().any(|name| !value["MessageAttributes"][name].is_null());
-    is_pointer || says_so || in_a_string(&value)
+    let is_nservicebus = value["S3BodyKey"].as_str().is_some_and(|key| !key.is_empty());
+    is_pointer || says_so || is_nservicebus || in_a_string(&value)
 }
 
 /// An envelope holds its payload as a string.

@@ -3,7 +3,6 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::config::QUEUE_ROUTE;
 use crate::delivery::ledger::{Calls, Ending, Progress, Verdict};
 use crate::destination::queue::MESSAGE_ID;
 use crate::text::digest;
@@ -12,6 +11,7 @@ use crate::wire::content::{Content, Stored};
 use crate::wire::format::{self, FormatError, is_default};
 use crate::wire::message::{Message, Received};
 use crate::wire::place::FifoPlace;
+use crate::wire::recipient::Recipient;
 
 /// How one generation of a message ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,8 +62,7 @@ enum CaptureCommand {
 impl Mark {
     /// The id that SQS gave the message, if it was delivered to a queue.
     pub fn message_id(&self) -> Option<&str> {
-        let kept =
-            self.progress.done.values().filter(|_| self.route.as_ref().is_some_and(|it| it.starts_with(QUEUE_ROUTE)));
+        let kept = self.progress.done.values().filter(|_| self.route.as_deref().is_some_and(Recipient::is_route));
         kept.filter_map(|values| values.get(MESSAGE_ID)).map(String::as_str).next()
     }
 

@@ -11,7 +11,7 @@ pub const MAX_REASON_BYTES: usize = 300;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Destination<'a> {
     Http,
-    /// By its URL, ARN or name.
+    /// Or a topic or a function: see [`crate::wire::recipient`].
     Queue(&'a str),
 }
 

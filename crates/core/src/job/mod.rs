@@ -1,6 +1,7 @@
 //! Bulk work: a frozen list of records, one cursor, and the pacing that keeps a bad repair from reaching them all.
 
 mod tally;
+mod watch;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -9,6 +10,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use self::tally::{Example, Tally};
+pub use self::watch::{Watch, patience};
 use crate::action::command::{Action, Control, Pace, Plan, Target};
 use crate::record::{Act, HistoryEntry, HistoryKind, Refusal};
 use crate::text::{count, one_line};
@@ -63,6 +65,8 @@ pub enum Stopped {
     Queue(String),
     #[error("{MAX_HELD_GROUPS} FIFO groups could not be returned")]
     HeldGroups,
+    #[error("{} came back to the dead-letter queue", count(*.0, "returned message"))]
+    Bounced(usize),
 }
 
 /// What lists of jobs show.
@@ -88,9 +92,18 @@ pub struct JobSummary {
     pub put_back: usize,
     /// Delivered or returned; for other work, simply done.
     pub succeeded: usize,
-    /// It has dead letters, which go back to a queue where nixie cannot see whether they were delivered.
+    /// It has dead letters, which are returned and not delivered.
     #[serde(default, skip_serializing_if = "is_default")]
     pub returns: bool,
+    /// How many of those have been dead-lettered again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub bounced: usize,
+    /// It waits to see whether its canaries come back, until then at the latest.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub watching_until: Option<Time>,
+    /// nixie could not see some canary come back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unwatched: bool,
     pub failed: Tally,
     pub skipped: Tally,
 }
@@ -119,7 +132,7 @@ impl JobSummary {
 
     fn set_state(&mut self, state: JobState, stopped: Option<Stopped>) {
         self.why = stopped.as_ref().map(Stopped::to_string).unwrap_or_default();
-        (self.state, self.stopped) = (state, stopped);
+        (self.state, self.stopped, self.watching_until) = (state, stopped, None);
     }
 
     pub fn success_word(&self) -> &'static str {
@@ -184,6 +197,11 @@ pub struct JobWork {
     /// FIFO groups with a message that could not go back. Their later messages stay too, to keep the order.
     #[serde(default, skip_serializing_if = "is_default")]
     pub held_groups: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub watch: Watch,
+    /// How many had come back when it was last resumed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub bounced_before: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -210,6 +228,9 @@ impl Job {
             put_back: 0,
             succeeded: 0,
             returns: false,
+            bounced: 0,
+            watching_until: None,
+            unwatched: false,
             failed: Tally::default(),
             skipped: Tally::default(),
         };
@@ -222,6 +243,8 @@ impl Job {
             recent: 0,
             paced_to: 0,
             held_groups: BTreeSet::new(),
+            watch: Watch::default(),
+            bounced_before: 0,
         };
         Job { summary, work }
     }
@@ -238,6 +261,7 @@ impl Job {
         }
         let Pace { rate, canaries } = summary.pace;
         let window = match canaries.saturating_sub(work.proven) {
+            0 if summary.watching_until.is_some() => 0,
             0 => (work.proven * 2).max(5).min(((rate * 4.0) as usize).clamp(5, MAX_IN_FLIGHT)),
             canaries_left => canaries_left,
         };
@@ -308,7 +332,7 @@ impl Job {
         summary.failed.forget();
         summary.skipped.forget();
         if matches!(summary.stopped, None | Some(Stopped::Canary(_) | Stopped::Failures { .. })) {
-            summary.set_state(summary.state, None);
+            (summary.stopped, summary.why) = Default::default();
         }
         let has_ended = summary.has_ended();
         if let Some(options) = work.action.options_mut().filter(|_| has_ended) {
@@ -323,7 +347,7 @@ impl Job {
             (Control::Cancel, JobState::Running | JobState::Paused) => JobState::Cancelled,
             (Control::Resume, JobState::Paused) => {
                 // Whatever paused it may still be there, so it starts again with canaries.
-                (work.proven, work.recent) = (0, 0);
+                (work.proven, work.recent, work.watch, work.bounced_before) = (0, 0, Watch::default(), summary.bounced);
                 JobState::Running
             }
             (_, state) => return Err(format!("the job is already {state}")),

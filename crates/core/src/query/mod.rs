@@ -1,8 +1,11 @@
 //! The query language: terms that must all hold. [`parse`] reads it, and this file evaluates it.
 
+pub mod by;
 pub mod group;
 mod needles;
 mod parse;
+mod payload;
+pub mod profile;
 #[cfg(test)]
 mod tests;
 
@@ -13,8 +16,11 @@ use indexmap::IndexSet;
 
 use self::needles::{Choices, Needles};
 pub use self::parse::{QueryError, quote};
+use self::payload::Check;
+pub use self::payload::{Payload, Spot};
 use crate::record::{State, Summary};
 use crate::time::Time;
+use nixie_document::Document;
 
 #[derive(Clone, Debug, Default)]
 pub struct Query {
@@ -35,6 +41,9 @@ enum Test {
     Reason(Needles),
     Actor(Needles),
     Body(Needles),
+    At(Spot, Vec<Check>),
+    /// Of [`payload::FORMS`].
+    Form(Vec<&'static str>),
     Id(IndexSet<String>),
     Route(Choices),
     Source(Choices),
@@ -55,7 +64,7 @@ impl Query {
         self.terms.is_empty()
     }
 
-    /// Whether every term but the `body:` ones holds. With no word about state or id, only open records match, and
+    /// Whether every term holds that needs no payload. With no word about state or id, only open records match, and
     /// held ones only if a group is named.
     pub fn matches(&self, summary: &Summary) -> bool {
         self.wants_state(summary.state)
@@ -63,12 +72,20 @@ impl Query {
     }
 
     pub fn searches_bodies(&self) -> bool {
-        self.terms.iter().any(|term| matches!(term.test, Test::Body(_)))
+        self.terms.iter().any(|term| matches!(term.test, Test::Body(_) | Test::At(..) | Test::Form(_)))
     }
 
-    pub fn matches_body(&self, body: &str) -> bool {
+    pub fn searches_attributes(&self) -> bool {
+        self.terms.iter().any(|term| matches!(term.test, Test::At(Spot::Attribute(_), _)))
+    }
+
+    /// Whether the other terms hold.
+    pub fn matches_payload(&self, payload: &Payload) -> bool {
+        let document = std::cell::LazyCell::new(|| Document::parse(&payload.body).ok());
         self.terms.iter().all(|term| match &term.test {
-            Test::Body(needles) => needles.found_in(&[body]) != term.negated,
+            Test::Body(needles) => needles.found_in(&[&payload.body]) != term.negated,
+            Test::At(spot, checks) => payload::holds(spot, checks, payload, document.as_ref()) != term.negated,
+            Test::Form(forms) => forms.contains(&payload::form(&payload.body, document.as_ref())) != term.negated,
             _ => true,
         })
     }
@@ -139,7 +156,7 @@ impl Test {
             Test::Type(needles) => needles.found_in(&[&summary.message_type]),
             Test::Reason(needles) => needles.found_in(&[&summary.reason]),
             Test::Actor(needles) => needles.found_in(&[summary.actors.as_deref().unwrap_or_default()]),
-            Test::Body(_) => return None,
+            Test::Body(_) | Test::At(..) | Test::Form(_) => return None,
             Test::Id(ids) => ids.contains(&*summary.id),
             Test::Route(names) => names.has(summary.route.as_deref().unwrap_or_default()),
             Test::Source(names) => names.has(summary.source.as_deref().unwrap_or_default()),

@@ -3,6 +3,7 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
+use super::payload::{Check, FORMS, OPERATORS, Spot};
 use super::{Choices, Needles, Query, Term, Test};
 use crate::config::{QUERY_KEYS, parse_status};
 use crate::record::State;
@@ -55,6 +56,37 @@ impl Scanner<'_> {
         Some(key.to_lowercase())
     }
 
+    /// The path or attribute of a term such as `$.qty=3`, and its operator.
+    fn spot(&mut self) -> Option<(Value, &'static str)> {
+        self.chars.peek().filter(|first| "$/@".contains(**first))?;
+        let rest: String = self.chars.clone().collect();
+        let (mut depth, mut quote, mut is_escaped, mut found) = (0, None, false, None);
+        for (at, c) in rest.char_indices() {
+            match (quote, c) {
+                (Some(_), _) if std::mem::replace(&mut is_escaped, false) => {}
+                (Some(_), '\\') => is_escaped = rest.starts_with('$'),
+                (Some(open), _) => quote = Some(open).filter(|open| *open != c),
+                (_, '\'' | '"') if depth > 0 => quote = Some(c),
+                (_, '[' | '(') => depth += 1,
+                (_, ']' | ')') => depth -= 1,
+                _ if depth > 0 || rest[..at].ends_with('|') => {}
+                _ if c.is_whitespace() => break,
+                // An XML name can have a colon in it, so only the last one is an operator.
+                (_, ':') => found = Some((at, ":")),
+                _ => {
+                    if let Some(operator) = OPERATORS.into_iter().find(|operator| rest[at..].starts_with(operator)) {
+                        found = Some((at, operator));
+                        break;
+                    }
+                }
+            }
+        }
+        let (at, operator) = found?;
+        let spot = Value { column: self.column, text: rest[..at].into() };
+        (0..rest[..at].chars().count() + operator.len()).for_each(|_| _ = self.take(|_| true));
+        Some((spot, operator))
+    }
+
     fn value(&mut self) -> Result<Value, QueryError> {
         let (column, mut text) = (self.column, String::new());
         let error = |message: &str| QueryError { column, message: message.into() };
@@ -93,8 +125,9 @@ impl Query {
                     message: format!("a query has at most {MAX_TERMS} terms; remove some"),
                 });
             }
-            let key = scanner.key().map(|text| Value { column, text });
-            let is_bare = key.is_none() && scanner.chars.peek() != Some(&'"');
+            let spot = scanner.spot();
+            let key = if spot.is_none() { scanner.key().map(|text| Value { column, text }) } else { None };
+            let is_bare = key.is_none() && spot.is_none() && scanner.chars.peek() != Some(&'"');
             let mut values = vec![scanner.value()?];
             if is_bare {
                 values[0].read(refuse_other_keys)?;
@@ -102,19 +135,39 @@ impl Query {
             while scanner.take(|c| c == ',').is_some() {
                 values.push(scanner.value()?);
             }
-            terms.push(Term { negated, test: test(key, &values, fields, now)? });
+            let test = match spot {
+                Some((spot, operator)) => at_spot(&spot, operator, &values)?,
+                None => test(key, &values, fields, now)?,
+            };
+            terms.push(Term { negated, test });
         }
     }
 }
 
-/// Searched for as a word, `$.qty=3` would match nothing, which would look like an answer.
+fn at_spot(spot: &Value, operator: &'static str, values: &[Value]) -> Result<Test, QueryError> {
+    let read = |text: &str| match text.strip_suffix('!') {
+        Some(spot) => Err(format!("write -{spot}=VALUE for anything but that value")),
+        None => Spot::parse(text),
+    };
+    let checks = values.iter().map(|value| value.read(|text| Check::parse(operator, text)));
+    Ok(Test::At(spot.read(read)?, checks.collect::<Result<_, _>>()?))
+}
+
+fn form(text: &str) -> Result<&'static str, String> {
+    let known = FORMS.into_iter().find(|form| form.eq_ignore_ascii_case(text));
+    known.ok_or_else(|| format!("no payload is `{text}`; {}", suggestion(text, &FORMS)))
+}
+
+/// Searched for as a word, `qty=3` would match nothing, which would look like an answer.
 fn refuse_other_keys(word: &str) -> Result<(), String> {
     let Some(at) = word.find(['=', ':', '<', '>']) else { return Ok(()) };
     let (key, value) = (&word[..at], word[at..].trim_start_matches(['=', ':', '<', '>']));
     if !key.starts_with(|c: char| c.is_ascii_alphabetic() || "$/@".contains(c)) || value.is_empty() {
         return Ok(());
     }
-    Err(format!("`{word}` is no term; write KEY:VALUE with a key or a field's name, or put text to find in quotes"))
+    Err(format!(
+        "`{word}` is no term; write KEY:VALUE with a key or a field's name, or $.PATH=VALUE, or put text to find in quotes"
+    ))
 }
 
 fn test(key: Option<Value>, values: &[Value], fields: &[&str], now: Time) -> Result<Test, QueryError> {
@@ -143,8 +196,9 @@ fn test(key: Option<Value>, values: &[Value], fields: &[&str], now: Time) -> Res
         name if fields.iter().any(|field| field.eq_ignore_ascii_case(name)) => {
             Test::Field(name.into(), Choices::new(texts()))
         }
+        "is" => Test::Form(values.iter().map(|value| value.read(form)).collect::<Result<_, _>>()?),
         name => {
-            let hint = suggestion(name, &[&QUERY_KEYS[..], &["group"], fields].concat());
+            let hint = suggestion(name, &[&QUERY_KEYS[..], &["group", "is"], fields].concat());
             return key.read(|_| Err(format!("unknown key `{name}` (put text with a colon in quotes); {hint}")));
         }
     })

@@ -76,7 +76,8 @@ fn closed_records_match_only_when_a_state_or_id_is_asked_for() {
 #[test]
 fn body_terms_wait_for_the_body() {
     let query = parse("body:\"<a b\" -body:draft").unwrap();
-    assert!(query.searches_bodies() && query.matches_body("<A B/>") && !query.matches_body("<a b>Draft"));
+    let holds = |body: &str| query.matches_payload(&Payload { body: body.into(), ..Payload::default() });
+    assert!(query.searches_bodies() && holds("<A B/>") && !holds("<a b>Draft"));
 }
 
 #[test]
@@ -97,10 +98,48 @@ fn errors_point_at_their_column() {
 #[test]
 fn a_key_of_an_unknown_kind_is_an_error_and_not_an_empty_result() {
     let parse = |text| Query::parse(text, &["unit"], Time(0));
-    for wrong in ["$.qty=3", "/order/@id=7", "@site=north", "order.qty:3", "status=409", "unit=mg", "status>400"] {
+    for wrong in ["order.qty:3", "status=409", "unit=mg", "status>400"] {
         assert!(parse(wrong).unwrap_err().message.contains("is no term"), "{wrong}");
     }
     for word in ["\"$.qty=3\"", "07:53", "dGVzdA==", "<order>", "reason:a=b"] {
         assert!(parse(word).is_ok(), "{word}");
+    }
+}
+
+#[test]
+fn a_path_or_an_attribute_is_matched_whole_and_in_its_case() {
+    let json = r#"{ "unit" : "mg", "qty": -3, "id": "4", "tags": [], "odd key": null, "rows": [{"a": 1}, {}], "in": "<x y='1'/>" }"#;
+    let xml = "<s:Order xmlns:s='u' id='7'><Line n='a b'>1</Line><Line>2</Line></s:Order>";
+    let attributes = crate::wire::message::Message::new("").with("site", "north").attributes;
+    for (body, holding, failing) in [
+        (
+            json,
+            "$.unit=mg $.unit=g,mg @site=north -@other:present",
+            &["$.unit=MG", "$.unit=m", "@site=North", "@Site=north"][..],
+        ),
+        (json, "$.qty=-3 $.qty<0 $.qty>=-3 $.id>3 $.id:string $.qty:number", &["$.qty>-3", "$.unit<1", "$.id:number"]),
+        (json, "$.tags:empty $['odd key']:null $.rows[*].a:missing $.x.y:missing", &["$.unit:missing", "$.rows:empty"]),
+        (
+            json,
+            r#"$.unit~^m $.rows[?@.a>=1]:present $.in|>/x/@y=1 is:json"#,
+            &["$.unit~^g", "/unit=mg", "is:malformed"],
+        ),
+        (xml, "/s:Order/@id=7 //Line[@n='a b']=1 //Line=2 /Order/Line/@n:missing", &["/Order/Line:missing", "$.id=7"]),
+        ("{cut", "is:malformed $.a:missing -$.a=1", &["is:json,text"]),
+    ] {
+        let payload = Payload { body: body.into(), attributes: attributes.clone() };
+        let holds = |text| Query::parse(text, &[], Time(0)).unwrap().matches_payload(&payload);
+        assert!(holds(holding), "{holding}");
+        failing.iter().for_each(|text| assert!(!holds(text), "{text}"));
+    }
+    for (wrong, advice) in [
+        ("$.a!=1", "write -$.a="),
+        ("$.a:3", "write = before"),
+        ("$.a<x", "a number"),
+        ("$.a~(", "regular"),
+        ("$.=1", "member name"),
+    ] {
+        let error = Query::parse(wrong, &[], Time(0)).unwrap_err().message;
+        assert!(error.contains(advice), "{wrong}: {error}");
     }
 }

@@ -100,3 +100,14 @@ pub struct HistoryEntry {
     #[serde(default, skip_serializing_if = "is_default")]
     pub revision: Option<Revision>,
 }
+
+impl HistoryEntry {
+    /// A dead letter that a person moved here. It failed before that.
+    pub fn is_import(&self) -> bool {
+        self.kind == HistoryKind::Failed && self.version == 1 && self.act.is_some()
+    }
+
+    pub fn words(&self) -> &'static str {
+        if self.is_import() { "imported" } else { self.kind.words() }
+    }
+}

@@ -9,7 +9,7 @@ use crate::destination::MAX_REASON_BYTES;
 use crate::record::cause::cause_of;
 use crate::text::one_line;
 use crate::time::Time;
-use crate::wire::message::queue_name;
+use crate::wire::recipient::Recipient;
 
 const MAX_ACTORS_BYTES: usize = 1024;
 /// Whoever joins or leaves a line moves it on. In case they die first, the sweep looks after this long.
@@ -108,7 +108,7 @@ fn apply(record: &mut Record, entry: &mut HistoryEntry, event: Event) -> Result<
         Event::DeadLettered { reason, act } => {
             require(entry.version == 1).map_err(|_| Refusal::Known)?;
             record.summary.attempts = 1;
-            fail(record, State::Failed, &reason, None, entry.at);
+            fail(record, State::Failed, &reason, None, record.detail.sent_at.min(entry.at));
             (entry.detail, entry.act) = (reason, act);
             Ok(HistoryKind::Failed)
         }
@@ -235,7 +235,10 @@ fn marked(
             let Some((queue, id)) = detail.destination.as_deref().zip(mark.message_id()) else {
                 return Ok(HistoryKind::Delivered);
             };
-            entry.detail = format!("Put on {} as message {id}", queue_name(queue));
+            entry.detail = match Recipient::of(queue) {
+                to @ Recipient::Function(_) => format!("Given to {to} as request {id}"),
+                to => format!("Put on {to} as message {id}"),
+            };
             return Ok(HistoryKind::Returned);
         }
         Verdict::Failed if is_return => {
@@ -291,6 +294,9 @@ fn resend(record: &mut Record, entry: &mut HistoryEntry, resending: Resending) -
     let choices: Vec<_> = choices.into_iter().filter_map(|(made, words)| made.then_some(words)).collect();
     if !choices.is_empty() {
         entry.detail = format!("Resent {}", choices.join(", and "));
+    }
+    if let Some(origin) = &mut detail.origin {
+        origin.returned_by = entry.act.as_ref().map(|act| act.command.clone());
     }
     detail.generation += 1;
     // The old key lets the service recognise a call that did land. In any other case it would replay the old error.
@@ -354,9 +360,15 @@ fn fail(record: &mut Record, state: State, reason: &str, status: Option<u16>, at
         (summary.state, summary.not_returned) = (state, Some(one_line(reason, MAX_REASON_BYTES).as_str().into()));
         return;
     }
-    summary.reason = one_line(reason, MAX_REASON_BYTES).into();
-    summary.cause = cause_of(&summary.reason).as_str().into();
+    summary.set_reason(reason);
     (summary.state, summary.status, summary.failed_at) = (state, status, at);
+}
+
+impl super::Summary {
+    pub fn set_reason(&mut self, reason: &str) {
+        self.reason = one_line(reason, MAX_REASON_BYTES).into();
+        self.cause = cause_of(&self.reason).as_str().into();
+    }
 }
 
 fn note_actor(record: &mut Record, act: &Act) {

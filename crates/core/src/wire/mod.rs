@@ -7,3 +7,4 @@ pub mod message;
 
 pub use self::act::Act;
 pub mod place;
+pub mod recipient;

@@ -153,6 +153,14 @@ impl Stage {
         }
     }
 
+    /// The elements or objects that its last step looks in, if that names something.
+    pub fn find_holders(&self, tree: &Tree<'_>, budget: &mut Budget) -> Result<Vec<NodeId>, SelectError> {
+        match self {
+            Self::Xml(path) => path.find_holders(tree, budget),
+            Self::Json(query) => query.find_parents(tree, budget),
+        }
+    }
+
     /// Whether the result can depend on JSON members that are not on the way to a match.
     pub fn searches_json(&self) -> bool {
         matches!(self, Self::Json(query) if query.searches)

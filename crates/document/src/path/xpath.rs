@@ -46,6 +46,13 @@ impl XPath {
         last.test.name.as_deref().filter(|_| is_plain_attribute && self.steps.len() > 1)
     }
 
+    pub(super) fn find_holders(&self, tree: &Tree<'_>, budget: &mut Budget) -> Result<Vec<NodeId>, SelectError> {
+        match self.steps.split_last() {
+            Some((last, before)) if !last.at_any_depth => follow(before, tree, budget),
+            _ => Ok(Vec::new()),
+        }
+    }
+
     pub(super) fn find_parents(&self, tree: &Tree<'_>, budget: &mut Budget) -> Result<Vec<NodeId>, SelectError> {
         match self.addable_name() {
             Some(_) => follow(&self.steps[..self.steps.len() - 1], tree, budget),

@@ -7,7 +7,7 @@ use nixie_core::record::{Act, Detail, Event, Fields, FifoPlace, Record, Summary,
 use nixie_core::wire::content::Content;
 use nixie_core::wire::message::Received;
 
-use super::{Base, MAX_TYPE_BYTES, pack_arrival, write};
+use super::{Base, pack_arrival, write};
 use crate::fault::{Fault, Result};
 use crate::runtime::stage::Invocation;
 use crate::store::Store;
@@ -30,20 +30,25 @@ pub(crate) async fn keep_dead_letter(
     let mut letter = dead_letter::open(received, source);
     let fingerprint = fingerprint("", &received.message.body);
     let folder = body_folder(&received.id, &fingerprint);
-    let (arrival, earlier) =
-        futures::try_join!(pack_arrival(store, &folder, received), store.linked_record(&received.id))?;
+    let (arrival, earlier) = futures::try_join!(
+        pack_arrival(store, &folder, received),
+        returned_as(store, &received.id, &letter.other_ids)
+    )?;
+    if let Some(command) = earlier.as_ref().and_then(|record| record.detail.origin.as_ref()?.returned_by.as_ref()) {
+        store.note_bounce(command, &received.id).await?;
+    }
     let payload = match &letter.payload {
         Some(payload) => Some(store.pack(&folder, payload).await?),
         None => None,
     };
-    let fifo = fifo_place(store, received, earlier.as_deref()).await?;
-    letter.origin.earlier = earlier;
+    let fifo = fifo_place(received, earlier.as_ref());
+    (letter.origin.earlier, letter.origin.attached) = (earlier.map(|record| record.id().into()), import.is_none());
     letter.origin.payload = payload.as_ref().map(Content::reference);
     letter.origin.return_to = import.as_ref().and_then(|import| import.return_to).map(str::to_owned);
 
     let document = letter.payload.as_ref().unwrap_or(&received.message.body);
     let summary = Summary {
-        message_type: nixie_core::text::one_line(&letter.message_type, MAX_TYPE_BYTES).as_str().into(),
+        message_type: letter.message_type.as_str().into(),
         source: Some(config.source_name(&received.queue_arn).into()),
         queue: Some(received.queue_arn.as_str().into()),
         fields: Fields::of(document, source.map_or(&[], |source| &source.fields)),
@@ -63,12 +68,19 @@ pub(crate) async fn keep_dead_letter(
 }
 
 /// A message that was returned and has failed again takes the place that it had, in front of those that still wait.
-async fn fifo_place(store: &Store, received: &Received, earlier: Option<&str>) -> Result<Option<Box<FifoPlace>>> {
-    let Some((group, sequence)) = received.message.group.clone().zip(received.sequence.clone()) else {
-        return Ok(None);
-    };
-    let earlier = if let Some(id) = earlier { store.record(id).await? } else { None };
-    let earlier =
-        earlier.map(|record| record.value.summary).filter(|it| it.queue.as_deref() == Some(&received.queue_arn));
-    Ok(earlier.and_then(|summary| summary.fifo).or(Some(Box::new(FifoPlace { group, sequence }))))
+fn fifo_place(received: &Received, earlier: Option<&Record>) -> Option<Box<FifoPlace>> {
+    let own = Box::new(FifoPlace::of(received)?);
+    let earlier = earlier.map(|record| &record.summary).filter(|it| it.queue.as_deref() == Some(&received.queue_arn));
+    earlier.and_then(|summary| summary.fifo.clone()).or(Some(own))
+}
+
+/// The record that this message was returned from.
+async fn returned_as(store: &Store, id: &str, other_ids: &[String]) -> Result<Option<Record>> {
+    for each in [id].into_iter().chain(other_ids.iter().map(String::as_str)) {
+        // A late copy of a message has the same other ids as the record that it already made.
+        if let Some(earlier) = store.linked_record(each).await?.filter(|earlier| earlier != id) {
+            return Ok(store.record(&earlier).await?.map(|record| record.value));
+        }
+    }
+    Ok(None)
 }

@@ -118,7 +118,9 @@ async fn write(
             let Ok(step) = transition(&record.value, event.clone(), store.now()) else { return Ok(()) };
             let mut puts = store.content_puts(&id, contents.iter().copied());
             if let Event::Marked(mark, _) = &event {
-                puts.extend(mark.message_id().map(|returned| store.link_put(returned, &id)));
+                let own_id = record.value.detail.origin.as_ref().and_then(|origin| origin.own_id.as_deref());
+                let ids = mark.message_id().into_iter().flat_map(|returned| [Some(returned), own_id]).flatten();
+                puts.extend(ids.map(|returned| store.link_put(returned, &id)));
             }
             if store.advance(&mut record, step, puts).await? {
                 let needs_a_person = matches!(record.value.summary.state, State::Failed | State::Unknown);

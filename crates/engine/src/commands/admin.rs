@@ -1,12 +1,12 @@
 //! Commands about routes, imports and the quarantine.
 
 use futures::{StreamExt, stream};
-use nixie_core::config::QUEUE_ROUTE;
 use nixie_core::delivery::mark::{Internal, Ticket};
 use nixie_core::record::Refusal;
 use nixie_core::text::suggestion;
 use nixie_core::wire::content::Content;
-use nixie_core::wire::message::{QueueName, Received};
+use nixie_core::wire::message::Received;
+use nixie_core::wire::recipient::Recipient;
 
 use super::{Handler, obey, raced, read_command};
 use crate::capture::{Import, apply_mark, capture, keep_dead_letter};
@@ -22,9 +22,9 @@ use crate::sweep::Sweep;
 impl Handler<'_> {
     pub(super) async fn switch_route(&self, route: &str, replaces: Option<&str>, pause: bool) -> Result<(), Halt> {
         let act = &self.act;
-        let is_queue =
-            route.strip_prefix(QUEUE_ROUTE).is_some_and(|name| QueueName::parse(name).is_ok_and(|it| it.name == name));
-        if !is_queue && (!self.actor.config.routes.contains_key(replaces.unwrap_or(route)) || route.len() > 80) {
+        if !Recipient::is_route(route)
+            && (!self.actor.config.routes.contains_key(replaces.unwrap_or(route)) || route.len() > 80)
+        {
             let names: Vec<_> = self.actor.config.routes.keys().map(String::as_str).collect();
             return self
                 .refuse(Refusal::Invalid(format!("there is no such route; {}", suggestion(route, &names))))
@@ -132,6 +132,7 @@ impl Handler<'_> {
 
     async fn let_line_go(&self, kept: &Quarantined) -> Result<()> {
         let Some(place) = self.store.ordered_place(&kept.received) else { return Ok(()) };
+        send::keep_place(self.store, &kept.received, &place).await?;
         self.store.hold_line(&place, None).await?;
         crate::lines::move_on(self.actor.invocation, &self.actor.config, &place).await
     }

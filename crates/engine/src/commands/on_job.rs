@@ -88,6 +88,10 @@ impl Handler<'_> {
             if job.value.work.driver == act.command {
                 break;
             }
+            // What came back while it stood still is no news to whoever resumes it.
+            if job.value.summary.returns {
+                job.value.summary.bounced = self.store.bounces(id).await?;
+            }
             if let Err(why) = job.value.control(control, act) {
                 return self.refuse(Refusal::Invalid(why)).await;
             }

@@ -1,6 +1,7 @@
 //! Carries a job on. Its command stays in the queue as its driver, and does a short slice of work each time it is received.
 
 mod targets;
+mod watch;
 
 use std::time::Duration;
 
@@ -29,7 +30,7 @@ pub struct Driver<'a> {
 impl Driver<'_> {
     pub async fn drive(&self, id: &str, driver: &str) -> Result<(), Halt> {
         let slice_end = self.store.now() + SLICE;
-        let mut page = OpenPage::default();
+        let (mut page, mut has_looked) = (OpenPage::default(), false);
         loop {
             let job = self
                 .store
@@ -38,6 +39,9 @@ impl Driver<'_> {
                 .filter(|job| job.value.work.driver == driver && !job.value.summary.is_still());
             let Some(mut job) = job else { return Ok(()) };
             let before = job.value.clone();
+            if before.summary.returns && !std::mem::replace(&mut has_looked, true) {
+                self.look_for_bounces(&mut job.value).await?;
+            }
             let moved = self.move_targets(&mut job.value).await;
             let admitted = if moved.is_ok() { self.take_more(&mut job.value, &mut page).await? } else { 0 };
             // A sweep's time is added, as it is for a job at rest.
@@ -53,7 +57,8 @@ impl Driver<'_> {
             moved?;
             if admitted == 0 && !job.value.summary.is_still() {
                 // Nothing has moved for a while, so the route is probably down. Waiting in the queue is free.
-                if job.value == before && idle_for > SLICE * 2 {
+                let only_watches = job.value.summary.watching_until.is_some() && job.value.work.in_flight.is_empty();
+                if only_watches || (job.value == before && idle_for > SLICE * 2) {
                     return Err(Halt::Wait(Duration::from_secs(2)));
                 }
                 tokio::time::sleep(BETWEEN_ROUNDS).await;

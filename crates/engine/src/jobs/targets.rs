@@ -59,9 +59,18 @@ impl Driver<'_> {
         let written =
             moves.values().filter_map(|moved| if let Moved::Ticket(record) = moved { Some(&**record) } else { None });
         let sent = self.store.send_tickets(written.collect::<Vec<_>>()).await;
+        let are_canaries = job.summary.returns && job.is_on_canaries() && job.work.action.resend().is_some();
+        let returned = moves.iter().filter(|(_, it)| are_canaries && matches!(it, Moved::Settled(Settled::Succeeded)));
+        let returned: Vec<_> = returned.map(|(at, _)| job.work.in_flight[*at].target.id.as_str()).collect();
+        let canaries = self.store.records(returned.into_iter()).await?;
         for (at, mut flight) in std::mem::take(&mut job.work.in_flight).into_iter().enumerate() {
             match moves.get(&at) {
-                Some(Moved::Settled(result)) => job.settle(&flight.target.id, result),
+                Some(Moved::Settled(result)) => {
+                    if let Some(record) = canaries.get(&flight.target.id).and_then(|it| it.as_ref().ok()) {
+                        self.watch(job, &record.value).await;
+                    }
+                    job.settle(&flight.target.id, result)
+                }
                 moved => {
                     flight.started |= sent.is_ok() && matches!(moved, Some(Moved::Ticket(_)));
                     job.work.in_flight.push(flight);

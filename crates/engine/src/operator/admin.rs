@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::TryStreamExt;
 use futures::future::try_join_all;
 use nixie_core::action::command::{LogEntry, Request};
-use nixie_core::config::{Config, QUEUE_ROUTE, unknown_to_format_1};
+use nixie_core::config::{Config, unknown_to_format_1};
 use nixie_core::delivery::health::Health;
 use nixie_core::delivery::mark::{AccessCheck, Internal};
 use nixie_core::record::Act;
@@ -143,7 +143,9 @@ impl Operator {
         let status =
             |name: &String| RouteStatus { name: name.clone(), health: healths.remove(name).unwrap_or_default().value };
         let mut routes: Vec<_> = config.routes.keys().map(status).collect();
-        healths.retain(|name, health| name.starts_with(QUEUE_ROUTE) && health.value.word(self.now()) != "ok");
+        healths.retain(|name, health| {
+            nixie_core::wire::recipient::Recipient::is_route(name) && health.value.word(self.now()) != "ok"
+        });
         routes.extend(healths.into_iter().map(|(name, health)| RouteStatus { name, health: health.value }));
         Ok(routes)
     }

@@ -10,13 +10,15 @@ use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use nixie_core::action::command::Request;
 use nixie_core::dead_letter;
+use nixie_core::dead_letter::queues::Peeking;
 use nixie_core::wire::content::Content;
-use nixie_core::wire::message::{QueueName, Received, queue_name};
+use nixie_core::wire::message::{Received, queue_name};
+use nixie_core::wire::recipient::Recipient;
 use parking_lot::Mutex;
 
 use super::{Operator, Result, invalid};
-use crate::fault::{Fault, FaultKind};
 use crate::ports::QueueInfo;
+use crate::survey::{Survey, Surveyed};
 
 /// For a batch too large for its command. Unlike a staged edit it is the only copy, so it must never expire.
 pub(crate) const FOLDER: &str = "imports/";
@@ -48,30 +50,26 @@ impl Operator {
         Ok(self.store.find_queue(queue).await?)
     }
 
-    /// A few of the queue's messages, which are left in it. Their receive counts go up by one.
-    pub async fn peek(&self, queue: &str) -> Result<Vec<Received>> {
-        let (url, info) = self.find_queue(queue).await?;
-        // One more receive could be the one that makes SQS move a message on.
-        if info.dead_letter_queue.is_some() {
-            return Ok(Vec::new());
-        }
-        let batch = self.receive(&url, &info, Duration::from_secs(1)).await?;
-        let shown = batch.iter().map(|received| {
-            self.store
-                .retry
-                .step("put a message back", || self.ports().queues.hide(&url, &received.receipt_handle, Duration::ZERO))
-        });
-        try_join_all(shown.collect::<Vec<_>>()).await?;
-        Ok(batch)
+    pub fn survey(&self) -> Survey {
+        Survey::new(self.ports().queues.clone(), self.ports().clock.clone())
+    }
+
+    /// A few of the queue's messages, if it is safe to look.
+    pub async fn peek(&self, queue: &Surveyed) -> Result<Vec<Received>> {
+        let is_safe = !matches!(queue.queue.peeking(), Peeking::Never(_));
+        Ok(if is_safe { self.survey().peek(queue, 10).await? } else { Vec::new() })
+    }
+
+    /// Someone else's queue, with the queues that feed it.
+    pub async fn look_at(&self, queue: &str) -> Result<Surveyed> {
+        Ok(self.survey().find(&self.find_queue(queue).await?.0).await?)
     }
 
     /// Why draining the queue is probably a mistake: it is a live one, or its messages could not go back.
-    pub async fn objections_to_import(&self, queue: &str, return_to: Option<&str>) -> Result<Vec<String>> {
-        let ((_, info), config) = futures::try_join!(self.find_queue(queue), self.config())?;
-        let (name, source) = (queue_name(&info.arn), config.source_for(&info.arn).map(|(_, source)| source));
+    pub async fn objections_to_import(&self, queue: &Surveyed, return_to: Option<&str>) -> Result<Vec<String>> {
+        let (info, feeders, config) = (&queue.info, queue.queue.sources.clone(), self.config().await?);
+        let (name, source) = (queue.name(), config.source_for(&info.arn).map(|(_, source)| source));
         let named = return_to.or(source.and_then(|source| source.return_to.as_deref()));
-        let needs_feeders = named.is_none() || info.dead_letter_queue.is_some();
-        let feeders = if needs_feeders { self.feeders_of(&info.arn).await? } else { Vec::new() };
         if let Some(right_one) = info.dead_letter_queue.as_deref().filter(|_| feeders.is_empty()) {
             let right_one = queue_name(right_one);
             return Ok(vec![format!(
@@ -86,30 +84,14 @@ impl Operator {
             destinations.extend(feeders.into_iter().filter(|_| sample.len() < info.visible + info.hidden));
         }
         let object = async |queue: &String| {
-            let lacks_groups = queue_name(queue).ends_with(".fifo") && !name.ends_with(".fifo");
-            let misfit = lacks_groups.then(|| "it is a FIFO queue, and they have no groups".into());
+            let lacks_groups = Recipient::of(queue).is_fifo() && !name.ends_with(".fifo");
+            let misfit = lacks_groups
+                .then(|| "it is a FIFO queue, and they have no groups unless `resend --group` gives one".into());
             let problem = self.return_queue_problem(queue).await?.or(misfit);
-            Ok(problem.map(|problem| format!("its messages could not go back to {}: {problem}", queue_name(queue))))
+            Ok(problem.map(|problem| format!("its messages could not go back to {}: {problem}", Recipient::of(queue))))
         };
         let objections: Result<Vec<_>> = try_join_all(destinations.iter().map(object)).await;
         Ok(objections?.into_iter().flatten().collect())
-    }
-
-    /// The ARNs of the queues whose redrive policy names this one, among those that we may look at.
-    async fn feeders_of(&self, arn: &str) -> Result<Vec<String>> {
-        let is_hidden = |fault: &Fault| matches!(fault.kind, FaultKind::Denied | FaultKind::Missing);
-        let urls = match self.store.retry.step("list the queues", || self.ports().queues.list()).await {
-            Err(fault) if is_hidden(&fault) => Vec::new(),
-            urls => urls?,
-        };
-        let feeder = |url: String| async move {
-            match self.store.describe_queue(&url).await {
-                Err(fault) if is_hidden(&fault) => Ok(None),
-                info => info.map(|info| (info.dead_letter_queue.as_deref() == Some(arn)).then_some(info.arn)),
-            }
-        };
-        let found: Vec<_> = stream::iter(urls).map(feeder).buffered(RECEIVERS * 2).try_collect().await?;
-        Ok(found.into_iter().flatten().collect())
     }
 
     pub async fn import(
@@ -120,7 +102,7 @@ impl Operator {
         progress: &(dyn Fn(ImportProgress) + Sync),
     ) -> Result<Imported> {
         self.writer()?;
-        return_to.map(QueueName::parse).transpose().map_err(invalid)?;
+        return_to.map(Recipient::parse).transpose().map_err(invalid)?;
         let (url, mut info) = self.find_queue(queue).await?;
         let commands = Mutex::new(Vec::new());
         let mut last_moved = self.now();

@@ -59,6 +59,15 @@ impl Operator {
 
     /// By its id, or by the start of a recent job's.
     pub async fn job(&self, id: &str) -> Result<JobSummary> {
+        let mut job = self.stored_job(id).await?;
+        // Its returns can come back after it has stopped looking.
+        if job.returns && job.is_still() {
+            job.bounced = job.bounced.max(self.store.bounces(&job.id).await?);
+        }
+        Ok(job)
+    }
+
+    async fn stored_job(&self, id: &str) -> Result<JobSummary> {
         if let Some(job) = self.store.job(id).await? {
             return Ok(job.value.summary);
         }

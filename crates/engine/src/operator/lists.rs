@@ -9,8 +9,8 @@ use nixie_core::record::Summary;
 use nixie_core::time::Time;
 use tokio::sync::mpsc;
 
+use super::payloads::Lot;
 use super::{Operator, Result};
-use crate::fault::FaultKind;
 use crate::ports::{Index, Range};
 use crate::store::keys;
 
@@ -19,7 +19,6 @@ const FIRST_PAGE: usize = 50;
 /// Every shard has a page in flight, and a summary takes ten times its own memory on the way.
 const PAGE: usize = 500;
 const BATCH: usize = 1024;
-const BODIES_AT_ONCE: usize = 30;
 
 pub type Summaries = BoxStream<'static, Result<Vec<Summary>>>;
 
@@ -57,28 +56,23 @@ pub(super) fn shard_pages(operator: &Operator, mut range: Range) -> Summaries {
 impl Operator {
     /// The records that match, most recently changed first, as they are found. Dropping the stream cancels the search.
     pub fn search(&self, query: &Query) -> BoxStream<'static, Result<Found>> {
-        let (operator, query) = (self.gathering(), std::sync::Arc::new(query.clone()));
-        let by_summary = query.clone();
-        let found = self.candidates(&query).map_ok(move |mut matches| {
+        if !query.searches_bodies() {
+            return self.by_summary(query);
+        }
+        let found =
+            |(letters, searched): Lot| Found { matches: letters.into_iter().map(|it| it.0).collect(), searched };
+        self.payloads(query, false).map_ok(found).boxed()
+    }
+
+    /// Leaves out the terms that need a payload.
+    pub(super) fn by_summary(&self, query: &Query) -> BoxStream<'static, Result<Found>> {
+        let (candidates, query) = (self.candidates(query), query.clone());
+        let found = candidates.map_ok(move |mut matches| {
             let searched = matches.len();
-            matches.retain(|summary| by_summary.matches(summary));
+            matches.retain(|summary| query.matches(summary));
             Found { matches, searched }
         });
-        if !query.searches_bodies() {
-            return found.boxed();
-        }
-        // In small lots, so that progress shows and a cancel is quick.
-        let lots = found.map_ok(|found| {
-            let passed_over = Found { matches: Vec::new(), searched: found.searched - found.matches.len() };
-            let lots =
-                found.matches.chunks(BODIES_AT_ONCE).map(|lot| Found { matches: lot.to_vec(), searched: lot.len() });
-            stream::iter(lots.chain([passed_over]).map(Ok).collect::<Vec<Result<Found>>>())
-        });
-        let search_bodies = move |lot: Found| {
-            let (operator, query) = (operator.clone(), query.clone());
-            async move { Ok(Found { matches: operator.with_matching_body(lot.matches, &query).await?, ..lot }) }
-        };
-        lots.try_flatten().map_ok(search_bodies).try_buffered(5).boxed()
+        found.boxed()
     }
 
     /// Everything that matches, each record once.
@@ -95,20 +89,6 @@ impl Operator {
         let mut first = first.into_iter();
         all.retain(|_| first.next().unwrap_or(false));
         Ok(all)
-    }
-
-    async fn with_matching_body(&self, lot: Vec<Summary>, query: &Query) -> Result<Vec<Summary>> {
-        let records = self.store.records(lot.iter().map(|summary| &*summary.id)).await?;
-        let matches = lot.iter().map(async |summary| match records.get(&*summary.id) {
-            Some(Ok(record)) => match self.store.text(&summary.id, &record.value.detail.body).await {
-                Err(fault) if fault.kind == FaultKind::Purged => Ok(false),
-                body => Ok(query.matches_body(&body?)),
-            },
-            Some(Err(unreadable)) => Err(unreadable.clone()),
-            None => Ok(false),
-        });
-        let matches = futures::future::try_join_all(matches.collect::<Vec<_>>()).await?;
-        Ok(lot.into_iter().zip(matches).filter_map(|(summary, matches)| matches.then_some(summary)).collect())
     }
 
     /// Those that exist, in the order given, read consistently.

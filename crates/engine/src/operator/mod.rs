@@ -1,6 +1,6 @@
 //! The operations that the CLI and the TUI share. They read the table and send commands; they write no record.
 //!
-//! [`lists`] and [`feed`] read summaries, [`full_record`] one record, [`actions`] and [`jobs`] change records, [`import`]
+//! [`lists`] and [`feed`] read summaries, [`payloads`] bodies, [`full_record`] one record, [`actions`] and [`jobs`] change records, [`import`]
 //! drains a queue, and [`admin`] has the config, routes, quarantine and producing.
 
 mod actions;
@@ -10,6 +10,7 @@ mod full_record;
 mod import;
 mod jobs;
 mod lists;
+mod payloads;
 mod preview;
 
 use std::collections::BTreeSet;
@@ -31,6 +32,7 @@ pub(crate) use self::import::FOLDER as IMPORTS;
 pub use self::import::{ImportProgress, Imported};
 pub use self::jobs::in_sending_order;
 pub use self::lists::{Found, Summaries};
+pub use self::payloads::Findings;
 pub use self::preview::Preview;
 use crate::fault::{Fault, FaultKind};
 use crate::ports::{Item, Key, Ports};

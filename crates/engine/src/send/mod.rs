@@ -26,7 +26,7 @@ use self::breaker::Breakers;
 use self::delivery::Delivery;
 use self::limits::Limiter;
 pub(crate) use self::outgoing::Outgoing;
-pub(crate) use self::restore::restore;
+pub(crate) use self::restore::{keep_place, restore};
 use self::web::Web;
 use self::windows::Windows;
 use crate::ports::{Http, Ports, Secrets};

@@ -1,11 +1,11 @@
-//! One call to a queue.
+//! One call to a queue, a topic or a function.
 
 use nixie_core::config::{Route, Step};
 use nixie_core::delivery::Stop;
 use nixie_core::delivery::retry::Tried;
 use nixie_core::destination::Meaning;
 use nixie_core::destination::queue::{self, MESSAGE_ID};
-use nixie_core::wire::message::queue_name;
+use nixie_core::wire::recipient::Recipient;
 
 use super::delivery::{Break, Delivery};
 use crate::facts::with_advice;
@@ -14,6 +14,8 @@ use crate::fault::{Fault, FaultKind};
 impl Delivery<'_> {
     pub(super) async fn try_queue(&mut self, route: &Route, step: &Step) -> Result<Tried, Break> {
         let (store, queue) = (self.store, step.queue.as_deref().unwrap_or_default());
+        let to = Recipient::of(queue);
+        let (kind, name) = to.kind_and_name();
         let (at, sent) = match self.invocation.queues.find(store, queue).await {
             Err(fault) if fault.kind == FaultKind::Passing => return Err(fault.into()),
             Err(fault) => (store.now(), Err(fault)),
@@ -22,13 +24,17 @@ impl Delivery<'_> {
                     (self.outgoing.letter.clone().unwrap_or_default(), self.outgoing.idempotency_key(&step.name));
                 let message = queue::request(queue, info.max_bytes, letter, &key).map_err(Stop::failed)?;
                 let send = async |timeout| {
-                    let answer = tokio::time::timeout(timeout, store.ports.queues.send(&url, &[message])).await;
-                    let answer = answer
-                        .ok()
-                        .and_then(|answer| answer.map(|mut all| all.pop()).unwrap_or_else(|fault| Some(Err(fault))));
+                    let call = async {
+                        if !to.is_queue() {
+                            return Some(store.ports.recipients.send(&url, &message).await);
+                        }
+                        let answer = store.ports.queues.send(&url, &[message]).await;
+                        answer.map(|mut all| all.pop()).unwrap_or_else(|fault| Some(Err(fault)))
+                    };
+                    let answer = tokio::time::timeout(timeout, call).await.ok().flatten();
                     let sent = answer.unwrap_or_else(|| Err(Fault::passing("AWS did not answer in time")));
                     Ok(sent.map_err(|fault| Fault {
-                        message: format!("cannot send to the queue {}: {fault}", queue_name(queue)),
+                        message: format!("cannot send to the {kind} {name}: {fault}"),
                         ..fault
                     }))
                 };
@@ -44,7 +50,7 @@ impl Delivery<'_> {
             Err(fault) if matches!(fault.kind, FaultKind::Passing | FaultKind::Credentials) => {
                 (Meaning::NotApplied, fault.message)
             }
-            Err(fault) => (Meaning::Rejected, with_advice(fault)),
+            Err(fault) => (Meaning::Rejected, with_advice(fault, to)),
         };
         self.note_call(at, step, meaning, &reason, None);
         Ok(meaning.into())

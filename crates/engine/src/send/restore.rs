@@ -3,8 +3,11 @@
 use nixie_core::config::Config;
 use nixie_core::delivery::ledger::{Ending, Entry, Phase, Verdict};
 use nixie_core::delivery::mark::Mark;
+use nixie_core::record::{FifoPlace, Record};
+use nixie_core::wire::message::Received;
 
 use super::Outgoing;
+use crate::fault::Fault;
 use crate::runtime::quarantine::Quarantined;
 use crate::runtime::retry::Halt;
 use crate::runtime::retry_queue;
@@ -46,4 +49,18 @@ pub(crate) async fn restore(store: &Store, config: &Config, kept: &Quarantined) 
         }
     };
     Ok(Some(outgoing.mark(store, route, &entry.value, ending).await?))
+}
+
+/// A producer's repeat of a message in quarantine can have joined the line further back. It moves up to `place`.
+pub(crate) async fn keep_place(store: &Store, received: &Received, place: &FifoPlace) -> Result<(), Fault> {
+    let Some(outgoing) = Outgoing::of(store, received).await? else { return Ok(()) };
+    let is_further_back = |Stamped { value: Record { summary, detail }, .. }: &Stamped<Record>| {
+        let is_behind = summary.ordered().is_some_and(|own| own.group == place.group && own > place);
+        detail.fingerprint == outgoing.fingerprint && summary.state.is_open() && is_behind
+    };
+    let Some(mut record) = store.record(&outgoing.id).await?.filter(is_further_back) else { return Ok(()) };
+    let mut next = record.value.clone();
+    next.summary.fifo = Some(Box::new(place.clone()));
+    next.summary.changed_at = store.now().max(next.summary.changed_at + std::time::Duration::from_millis(1));
+    if store.rewrite(&mut record, next, Vec::new()).await? { Ok(()) } else { Err(Fault::contended("the record")) }
 }

@@ -178,7 +178,7 @@ impl<'a> Delivery<'a> {
     async fn ping(&self, step: &Step) -> Ping {
         match (Destination::of(step), &self.sender.web) {
             (Destination::Http, Some(web)) => Ping::of(web.ping(self.store, step).await),
-            (Destination::Queue(queue), _) if self.store.find_queue(queue).await.is_ok() => Ping::Up,
+            (Destination::Queue(queue), _) if self.store.find_recipient(queue).await.is_ok() => Ping::Up,
             _ => Ping::Down(None),
         }
     }

@@ -133,6 +133,10 @@ pub fn link(message_id: &str) -> Key {
     Key::new(format!("link#{message_id}"), "link")
 }
 
+pub fn bounces(command: &str) -> Range {
+    partition(format!("bounce#{command}"))
+}
+
 pub fn health(route: &str) -> Key {
     Key::new(ROUTES, route)
 }

@@ -6,6 +6,7 @@ use futures::future::try_join_all;
 use nixie_core::delivery::mark::{Internal, Ticket};
 use nixie_core::record::{FifoPlace, Record};
 use nixie_core::wire::message::{MAX_BYTES, Message, QueueName, Received, queue_name, same_queue};
+use nixie_core::wire::recipient::Recipient;
 use parking_lot::Mutex;
 
 use super::Store;
@@ -20,7 +21,7 @@ impl ReturnQueues {
     pub async fn find(&self, store: &Store, queue: &str) -> Result<(String, QueueInfo)> {
         let mut known = self.0.lock().await;
         if !known.contains_key(queue) {
-            known.insert(queue.into(), store.find_queue(queue).await);
+            known.insert(queue.into(), store.find_recipient(queue).await);
         }
         known[queue].clone()
     }
@@ -103,6 +104,16 @@ impl Store {
             return Err(Fault::invalid(format!("{} is one of nixie's own queues; name another", wanted.name)));
         }
         Ok(url)
+    }
+
+    /// A topic or a function is described as a queue with no limits of its own.
+    pub async fn find_recipient(&self, to: &str) -> Result<(String, QueueInfo)> {
+        let recipient = Recipient::parse(to).map_err(Fault::invalid)?;
+        if recipient.is_queue() {
+            return self.find_queue(to).await;
+        }
+        self.retry.step(&format!("look at {recipient}"), || self.ports.recipients.check(to)).await?;
+        Ok((to.into(), QueueInfo { arn: to.into(), max_bytes: MAX_BYTES, ..QueueInfo::default() }))
     }
 
     pub async fn find_queue(&self, queue: &str) -> Result<(String, QueueInfo)> {

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Stamped, Store, keys, stamped};
 use crate::fault::Result;
-use crate::ports::{Expect, Item, Put, Range};
+use crate::ports::{Expect, Item, Key, Put, Range};
 use crate::runtime::stage::StageName;
 
 /// Twice a queue's retention: by then no copy of a message or command can still arrive.
@@ -97,6 +97,16 @@ impl Store {
 
     pub async fn linked_record(&self, message_id: &str) -> Result<Option<String>> {
         Ok(self.read::<Link>("a link", &keys::link(message_id)).await?.map(|link| link.value.record))
+    }
+
+    /// Notes that a message which this command or job returned has come back as `record`.
+    pub(crate) async fn note_bounce(&self, command: &str, record: &str) -> Result<()> {
+        let item = self.item(Key::new(keys::bounces(command).partition, record), &Link { record: record.into() });
+        self.put("a bounce", &[self.expiring(item, Expect::Anything)]).await.map(drop)
+    }
+
+    pub async fn bounces(&self, job: &str) -> Result<usize> {
+        Ok(self.all("the bounces", keys::bounces(job)).await?.len())
     }
 
     pub(crate) fn link_put(&self, message_id: &str, record: &str) -> Put {

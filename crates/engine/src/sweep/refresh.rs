@@ -1,19 +1,23 @@
-//! The sweep's pass over everything that is stored, after an upgrade or a change to the sources. It gives each dead
-//! letter its source's name and its place in its line, and lists each job for retention.
+//! The sweep's pass over everything that is stored, after an upgrade or a change to the config. It gives each dead
+//! letter its source's name and its place in its line, and each open record the fields, type and reason that it would
+//! get now. It also lists each job for retention.
+
+use std::time::Duration;
 
 use futures::future::try_join_all;
-use nixie_core::action::with_source_named;
-use nixie_core::record::Summary;
+use nixie_core::action::{policy, reread, with_source_named};
+use nixie_core::record::{Record, Summary};
 use nixie_core::text::digest;
 use nixie_core::time::MINUTE;
 
 use super::Sweep;
+use crate::capture::read_attributes;
 use crate::fault::{Fault, FaultKind, Result};
 use crate::ports::{Index, Item, Range};
 use crate::store::{RACES, Refresh, decode, keys};
 
 /// Raise it when a pass must run again after an upgrade.
-const EDITION: &str = "1";
+const EDITION: &str = "2";
 const PAGE: usize = 500;
 const AT_ONCE: usize = 50;
 /// Open records, closed ones, and then jobs.
@@ -21,8 +25,7 @@ const LISTS: usize = keys::SHARDS * 2 + 1;
 
 impl Sweep<'_> {
     pub(super) async fn refresh(&self) -> Result<()> {
-        let sources = self.config.sources.iter().flat_map(|(name, source)| [&**name, &source.queue]);
-        let goal = digest(&[EDITION].into_iter().chain(sources).collect::<Vec<_>>());
+        let goal = digest(&[EDITION, &self.config.what_it_reads()]);
         let mut stored = self.store.refresh().await?;
         let pass = &mut stored.value;
         if pass.goal != goal {
@@ -57,7 +60,34 @@ impl Sweep<'_> {
     }
 
     fn is_outdated(&self, summary: &Summary) -> bool {
-        summary.source.as_deref() != summary.queue.as_deref().map(|queue| self.config.source_name(queue))
+        let name = summary.queue.as_deref().map(|queue| self.config.source_name(queue));
+        summary.source.as_deref() != name || self.is_worth_rereading(summary)
+    }
+
+    fn is_worth_rereading(&self, summary: &Summary) -> bool {
+        summary.state.is_open() && (summary.source.is_some() || !policy(self.config, summary).fields.is_empty())
+    }
+
+    /// `None` if it is as it should be.
+    async fn refreshed(&self, record: &Record) -> Result<Option<Record>> {
+        let mut next = with_source_named(record, self.config).unwrap_or_else(|| record.clone());
+        if self.is_worth_rereading(&next.summary) && !next.detail.unrendered {
+            let Record { summary, detail } = &next;
+            let arrived = async {
+                let Some(_) = detail.origin else { return Ok(None) };
+                let attributes = detail.original_attributes.as_ref().unwrap_or(&detail.attributes);
+                let original = self.store.text(&summary.id, &detail.original);
+                futures::try_join!(original, read_attributes(self.store, &next, attributes)).map(Some)
+            };
+            let (body, arrived) = futures::try_join!(self.store.text(&summary.id, &detail.body), arrived)?;
+            let summary = reread(&next, self.config, &body, arrived);
+            // Clients poll by this.
+            let changed_at = self.store.now().max(summary.changed_at + Duration::from_millis(1));
+            if summary != next.summary {
+                next.summary = Summary { changed_at, ..summary };
+            }
+        }
+        Ok(Some(next).filter(|next| next != record))
     }
 
     async fn refresh_item(&self, item: &Item, is_job: bool) -> Result<()> {
@@ -68,14 +98,14 @@ impl Sweep<'_> {
                 return self.store.rewrite_job(&mut job, Vec::new()).await;
             }
             let Some(mut record) = self.store.record(keys::record_id(&item.key)).await? else { return Ok(true) };
-            let Some(named) = with_source_named(&record.value, self.config) else { return Ok(true) };
-            self.store.rewrite(&mut record, named, Vec::new()).await
+            let Some(next) = self.refreshed(&record.value).await? else { return Ok(true) };
+            self.store.rewrite(&mut record, next, Vec::new()).await
         };
         for _ in 0..RACES {
             match rewrite().await {
                 Ok(false) => {}
                 // What a newer nixie wrote needs nothing from this one.
-                Err(fault) if fault.kind == FaultKind::Invalid => return Ok(()),
+                Err(fault) if matches!(fault.kind, FaultKind::Invalid | FaultKind::Purged) => return Ok(()),
                 done => return done.map(drop),
             }
         }

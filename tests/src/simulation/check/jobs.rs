@@ -9,7 +9,7 @@ use super::super::journal::{Journal, Version};
 use super::super::report::{Breach, Reached};
 use super::{Findings, order_of};
 
-pub(super) async fn check(journal: &Journal, store: &Store, found: &mut Findings) {
+pub(super) async fn check(journal: &Journal, store: &Store, wide_skew: bool, found: &mut Findings) {
     let log = store.log(usize::MAX).await.unwrap();
     for listed in nixie_engine::operator::Operator::new(store.ports.clone()).jobs().await.unwrap() {
         let job = store.job(&listed.id).await.unwrap().unwrap().value;
@@ -57,6 +57,24 @@ pub(super) async fn check(journal: &Journal, store: &Store, found: &mut Findings
             found.require(unproven <= canaries * starts + replaced, Breach::PostedUnasked, || {
                 format!("job {id} resent {unproven} before any was delivered")
             });
+            let mut in_order = touched.clone();
+            in_order.sort_by_key(|versions| versions[0].tick);
+            let is_attached =
+                |it: &[Version]| it[0].record.detail.origin.as_ref().is_some_and(|origin| origin.attached);
+            if let Some((first, [next, ..])) = in_order.split_at_checked(canaries).filter(|_| starts == 1 && !wide_skew)
+                && first.iter().all(|it| {
+                    succeeded_at(it).is_some() && it.iter().all(|it| it.record.summary.state != State::Archived)
+                })
+                && let Some(watched) = first.iter().find(|it| is_attached(it))
+                && summary.skipped.total() == 0
+            {
+                found.count(true, Reached::WatchedCanaries);
+                found.require(
+                    next[0].entry.at.since(watched[0].entry.at).as_secs() >= 5,
+                    Breach::PostedUnasked,
+                    || format!("job {id} went on before its canaries could come back"),
+                );
+            }
         }
     }
 }

@@ -107,7 +107,7 @@ pub async fn all(scene: &Scene, store: &Store, journal: &mut Journal) {
     ordered::check(&cases, &scene.weather, &mut found);
     records::check_queues(scene, journal, &mut found);
     history::check(journal, store, &mut found).await;
-    jobs::check(journal, store, &mut found).await;
+    jobs::check(journal, store, wide_skew, &mut found).await;
     journal.breaches.extend(found.breaches);
     found.reached.into_iter().for_each(|state| journal.reach(state));
 }

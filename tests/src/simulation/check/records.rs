@@ -1,6 +1,7 @@
 //! What is stored: every letter is delivered or on record, its original is intact, and its record tells the truth.
 
-use nixie_core::record::{HistoryKind, Record, State};
+use nixie_core::action::policy;
+use nixie_core::record::{Fields, HistoryKind, Record, State};
 use nixie_core::time::DAY;
 use nixie_engine::store::Store;
 
@@ -52,6 +53,12 @@ pub(super) async fn check(case: &Case<'_>, store: &Store, found: &mut Findings) 
             let misread =
                 !resent && version.entry.status == Some(409) && last.is_some_and(|post| post.result == Answer::Running);
             found.require(!misread, Breach::Untrue, || format!("{} is rejected, and was still running", name()));
+        }
+        if summary.state.is_open() && life.purged.is_none() && !detail.unrendered {
+            let config = store.config().await.unwrap().value.parse().unwrap();
+            let (body, fields) = (store.text(&summary.id, &detail.body).await, policy(&config, summary).fields);
+            let is_read = fields.is_empty() || body.is_ok_and(|body| Fields::of(&body, fields) == summary.fields);
+            found.require(is_read, Breach::Untrue, || format!("{} does not have the fields of its body", name()));
         }
         let returned = case.journal.returns.iter().any(|(_, body)| number_in(body, "letter") == Some(letter.number));
         found.require(summary.state != State::Returned || returned, Breach::Lost, || {

@@ -68,7 +68,14 @@ impl Wire {
 
     pub fn ports(self: &Arc<Self>) -> Ports {
         let urls = self.scene.stack.ports.urls.clone();
-        Ports { table: self.clone(), queues: self.clone(), blobs: self.clone(), clock: self.clone(), urls }
+        Ports {
+            table: self.clone(),
+            queues: self.clone(),
+            blobs: self.clone(),
+            recipients: Arc::new(nixie_engine::ports::NoRecipients),
+            clock: self.clone(),
+            urls,
+        }
     }
 
     /// When the work that is running began, which also tells it from any other.

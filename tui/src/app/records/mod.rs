@@ -70,7 +70,11 @@ impl Records {
     pub fn merge(&mut self, summary: Summary) -> Option<Merged> {
         let hash = self.hasher.hash_one(&*summary.id);
         match self.find_hashed(&summary.id, hash) {
-            Some(index) if self.get(index).version >= summary.version => None,
+            Some(index)
+                if (self.get(index).version, self.get(index).changed_at) >= (summary.version, summary.changed_at) =>
+            {
+                None
+            }
             Some(index) => {
                 let kept = &mut self.chunks[index as usize / CHUNK][index as usize % CHUNK];
                 self.causes.remove(kept);

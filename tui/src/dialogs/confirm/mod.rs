@@ -351,7 +351,7 @@ impl Confirm {
         }
         shared.step(Step::Close);
         shared.step(Step::Perform(
-            operation,
+            Box::new(operation),
             self.text(Question::Reason).or(self.text(Question::Note)).unwrap_or_default(),
         ));
     }

@@ -1,6 +1,6 @@
 //! One field of the form.
 
-use nixie_core::action::command::{Place, Setting};
+use nixie_core::action::command::{NewValue, Place, Setting};
 use nixie_core::config::{Field, FieldType};
 use nixie_document::{How, Match};
 
@@ -16,6 +16,8 @@ pub enum Reach {
     Showing(String),
     /// The place itself is added to or renamed.
     Shape(How),
+    /// Each gets the result of an expression.
+    Computed,
 }
 
 #[derive(Clone)]
@@ -60,6 +62,7 @@ impl Entry {
         Some(match &self.reach {
             Reach::One => Setting::new(place, value),
             Reach::Shape(how) => Setting::reshaping(place, *how, value),
+            Reach::Computed => Setting { place, to: NewValue::Compute { expression: value.into() } },
             Reach::All => Setting::everywhere(place, value),
             Reach::Showing(old) => Setting::replacing(place, old, value),
         })

@@ -29,6 +29,9 @@ impl Form {
         // One record is pinned at the version that the form shows.
         let pinned = Selection::of(shared, &[selection.example], String::new()).filter(|_| !selection.is_bulk);
         let mut form = Form::new(open, shared.stack.config.clone(), pinned.unwrap_or(selection), may_duplicate);
+        if let Start::Place(place, value) = &start {
+            form.edit_place(place, value.as_deref());
+        }
         let FullRecord { record, body, attributes, .. } = &form.full;
         let of_its_kind =
             |origin: &Origin| origin.kind.obstacle().map(Into::into).or(check_editable(&[body], attributes).err());
@@ -38,7 +41,12 @@ impl Form {
                 Some("Edits are not allowed here. r sends it as it is.".into())
             }
             None if form.allows_whole() => None,
-            None if form.entries.is_empty() => Some("No fields are set up for editing these records.".into()),
+            None if form.entries.is_empty() && matches!(start, Start::Place(..)) => {
+                Some("No one value fits them all. Enter shows them.".into())
+            }
+            None if form.entries.is_empty() => {
+                Some("No fields are set up for editing these records. P or B finds a place to change.".into())
+            }
             None => whole.then(|| "Only the named fields can be edited here. Press e.".into()),
         };
         if let Some(obstacle) = obstacle {
@@ -193,7 +201,7 @@ impl Form {
         if self.needs_preview() {
             Confirm::open(&self.selection, self.action(), self.reason.text(), shared);
         } else {
-            shared.step(Step::Perform(self.selection.operation(self.action()), self.reason.text().into()));
+            shared.step(Step::Perform(Box::new(self.selection.operation(self.action())), self.reason.text().into()));
         }
     }
 }

@@ -25,12 +25,14 @@ use crate::present::words;
 use crate::widgets::input::Input;
 
 /// What the form opens on.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub enum Start {
     Fields,
     Whole,
     /// The node at this byte.
     Node(How, usize),
+    /// The field or path that the records were chosen by, and the value if they all have one there.
+    Place(String, Option<String>),
 }
 
 #[derive(Clone)]

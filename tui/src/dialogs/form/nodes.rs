@@ -4,11 +4,12 @@ use nixie_core::action::command::{Action, NewValue, Place, Resend, Setting};
 use nixie_core::query::group::GroupKey;
 use nixie_document::{Document, Format, How};
 
-use super::entry::Reach;
+use super::entry::{Reach, showing_label};
 use super::{Entry, Form};
 use crate::app::{Selection, Shared, Tone};
 use crate::dialogs::confirm::Confirm;
 use crate::present::words;
+use nixie_core::config::{EditPolicy, Field};
 
 impl Form {
     /// `false` if there is nothing to edit there.
@@ -52,6 +53,26 @@ impl Form {
         self.named = self.named.min(self.entries.len().saturating_sub(1));
         self.check();
         true
+    }
+
+    /// Starts on the place that the records were chosen by.
+    pub(super) fn edit_place(&mut self, place: &str, value: Option<&str>) {
+        let is_it = |field: &Field| field.name.eq_ignore_ascii_case(place) || field.path.as_str() == place;
+        if let Some(row) = self.entries.iter().position(|entry| is_it(&entry.field)) {
+            return self.focus = row;
+        }
+        let (Ok(path), EditPolicy::Any) = (place.parse(), self.rules().edit) else { return };
+        let found = Document::parse(self.start()).map(|it| it.typed_values(&path).len()).unwrap_or(0);
+        // One value for every row would overwrite the rows that are right.
+        let (reach, context) = match value {
+            Some(value) => (Some(Reach::Showing(value.into())), format!("{place}, {}", showing_label(value))),
+            None => ((!place.contains("[*]") && found < 2).then_some(Reach::One), place.into()),
+        };
+        let set = reach.and_then(|reach| Entry::unnamed("Set to", place, reach, &context, ""));
+        let example = format!("each {place}, such as value|int, value|abs or value|upper");
+        let computed = Entry::unnamed("Compute", place, Reach::Computed, &example, "").filter(|_| found > 0);
+        self.focus = 0;
+        self.entries.splice(..0, set.into_iter().chain(computed));
     }
 
     pub(super) fn widen(&mut self, shared: &mut Shared) {

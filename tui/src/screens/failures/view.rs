@@ -147,10 +147,14 @@ fn summary(canvas: &mut Canvas, area: Rect, shared: &Shared, index: RecordIndex)
     let mut lines = at_most(SUMMARY_ROWS - 1, detail::reason(summary, columns));
     let mut spans = Vec::new();
     let mut room = columns;
-    for (name, values) in summary.fields.iter() {
+    let fields = summary.fields.iter().map(|(name, values)| {
         let label = shared.stack.config.fields().find(|field| field.name == name).map_or(name, |field| field.label());
-        let values = values.collect::<Vec<_>>().join(", ");
-        let Some(left) = room.checked_sub(width(label) + width(&values) + 1) else { break };
+        (label.to_owned(), values.collect::<Vec<_>>().join(", "))
+    });
+    let attributes = shared.open_record(index).filter(|_| summary.source.is_some()).map(|open| &open.full.attributes);
+    let attributes = attributes.into_iter().flatten().map(|(name, it)| (format!("@{name}"), head(&it.display(), 30)));
+    for (label, values) in fields.chain(attributes) {
+        let Some(left) = room.checked_sub(width(&label) + width(&values) + 1) else { break };
         spans.extend([span(format!("{label} "), theme::FAINT), span(format!("{values}   "), theme::PLAIN)]);
         room = left.saturating_sub(3);
     }

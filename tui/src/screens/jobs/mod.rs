@@ -38,7 +38,10 @@ impl Jobs {
                 shared.show_records(&format!("id:{}", ids.join(",")));
             }
             (Command::Pause, JobState::Running) => {
-                shared.step(Step::Perform(Operation::ControlJob(job.id.clone(), Control::Pause), String::new()));
+                shared.step(Step::Perform(
+                    Box::new(Operation::ControlJob(job.id.clone(), Control::Pause)),
+                    String::new(),
+                ));
             }
             (Command::Pause, JobState::Paused) => {
                 shared.open(confirm(job, Control::Resume, "Resume", "will be worked on"))

@@ -76,6 +76,9 @@ fn particulars(canvas: &Canvas, job: &JobSummary, columns: usize) -> Vec<Line> {
     if !job.why.is_empty() {
         say("! ", &words::sentence(&halt(job)), theme::CAUTION);
     }
+    if let Some(returns) = words::returns(job, canvas.now) {
+        say("! ", &returns, theme::CAUTION);
+    }
     for (tally, symbol, word, style) in
         [(&job.failed, "✗ ", "failed", theme::BAD), (&job.skipped, "- ", "skipped", theme::PLAIN)]
     {

@@ -32,7 +32,7 @@ impl Overview {
         self.cursor.and_then(|cursor| subjects(shared).position(|each| each == cursor)).unwrap_or(0)
     }
 
-    fn cause<'a>(&self, shared: &'a Shared) -> Option<&'a Cause> {
+    pub fn cause<'a>(&self, shared: &'a Shared) -> Option<&'a Cause> {
         shared.records.causes.ranked().get(self.position(shared)).map(|&number| shared.records.causes.get(number))
     }
 
@@ -65,6 +65,7 @@ impl Overview {
     pub fn applies(&self, command: Command, shared: &Shared) -> bool {
         match command {
             Command::Repair | Command::Resend | Command::Archive | Command::WriteSheet => self.cause(shared).is_some(),
+            Command::Profile => self.cause(shared).is_some_and(|it| it.key.source.is_some()),
             Command::Pause => self.route(shared).is_some(),
             Command::BringBack => !shared.stack.quarantined.is_empty(),
             Command::Enter => subjects(shared).next().is_some(),

@@ -34,7 +34,7 @@ fn event(canvas: &Canvas, open: &OpenRecord, entry: &HistoryEntry, columns: usiz
         | Note
         | ConfirmedNotDelivered => theme::ACCENT,
     };
-    let mut what = format!("● {}", capitalised(entry.kind.words()));
+    let mut what = format!("● {}", capitalised(entry.words()));
     what.extend(entry.status.map(|status| format!(" {status}")));
     what.extend(entry.act.as_ref().map(|act| format!(" by {}", act.who())));
     let date = format!("  {}", canvas.date(entry.at));
@@ -69,7 +69,8 @@ pub fn details(canvas: &Canvas, open: &OpenRecord, columns: usize) -> Vec<Line> 
         ("Type", Some(summary.message_type.to_string())),
         ("Route", summary.route.as_deref().map(str::to_owned)),
         ("Came from", origin.map(|origin| origin.queue_arn.clone())),
-        ("Meant for", origin.and_then(|origin| origin.source_arn.clone().or(origin.other_target.clone()))),
+        ("Meant for", origin.and_then(|origin| origin.meant_for().map(Into::into).or(origin.other_target.clone()))),
+        ("Envelope", origin.map(|origin| origin.envelope()).filter(|it| !it.is_empty())),
         ("FIFO group", origin.and_then(|origin| origin.group.clone())),
         ("Earlier record", origin.and_then(|origin| origin.earlier.clone())),
         ("Failed", Some(canvas.date(summary.failed_at))),

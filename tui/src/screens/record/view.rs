@@ -70,9 +70,14 @@ fn heading(canvas: &mut Canvas, shared: &Shared, index: RecordIndex, columns: us
         let back =
             if origin.kind.obstacle().is_some() { "".into() } else { format!(", which returns to {destination}") };
         let mut route = format!("Dead letter from {}{back}.", queue_name(&origin.queue_arn));
+        route.extend(Some(origin.envelope()).filter(|it| !it.is_empty()).map(|it| format!(" Inside {it}.")));
         route.extend(origin.group.iter().map(|group| format!(" FIFO group {group}.")));
         route.extend(origin.earlier.iter().map(|earlier| format!(" It failed before as {earlier}.")));
         lines.extend(wrap(&route, theme::PLAIN, columns));
+        let attributes = open.full.attributes.iter().map(|(name, it)| format!("@{name}={}", head(&it.display(), 40)));
+        if !open.full.attributes.is_empty() {
+            lines.extend(at_most(2, wrap(&Vec::from_iter(attributes).join("  "), theme::FAINT, columns)));
+        }
     }
     lines
 }
