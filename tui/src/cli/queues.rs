@@ -73,7 +73,7 @@ pub async fn peek(survey: &Survey, name: &str, limit: usize, out: &mut Out) -> R
     tell(format!("Showed {shown} of about {} in {}. {PEEKING}", count(queue.messages(), "message"), queue.name()));
     if shown < limit.min(queue.info.visible) && queue.queue.peeking() == Peeking::Unhidden {
         tell(
-            "To see more, some would have to be hidden, which could hold up a consumer. Import the queue to see them all.",
+            "To see more, some would have to be hidden, which could hold up a consumer. If these are dead letters, import them.",
         );
     }
     Ok(())

@@ -8,9 +8,7 @@ use crate::wire::message::Attributes;
 /// That of its route or source, and the last that it had if the config no longer has that.
 pub fn policy<'a>(config: &'a Config, summary: &Summary) -> Policy<'a> {
     let Some(name) = summary.source.as_deref() else {
-        let own = summary.route.as_deref().and_then(|name| config.routes.get(name).or(config.former_routes.get(name)));
-        let route = config.route_naming(&summary.message_type).or(own).or_else(|| config.route_naming("*"));
-        return route.map(Route::policy).unwrap_or_default();
+        return config.route_of(&summary.message_type, summary.route.as_deref()).map(Route::policy).unwrap_or_default();
     };
     let queue = summary.queue.as_deref().unwrap_or(name);
     let by_queue = config.last_source_for(queue);

@@ -138,6 +138,12 @@ impl Config {
         self.route_naming(message_type).or_else(|| self.route_naming("*"))
     }
 
+    /// Whose policy a record is under, given the name of the route that it took, which may have gone since.
+    pub fn route_of(&self, message_type: &str, took: Option<&str>) -> Option<&Route> {
+        let own = took.and_then(|name| self.routes.get(name).or(self.former_routes.get(name)));
+        self.route_naming(message_type).or(own).or_else(|| self.route_naming("*"))
+    }
+
     pub fn route_naming(&self, message_type: &str) -> Option<&Route> {
         self.routes.values().find(|route| route.types.iter().any(|each| each == message_type))
     }

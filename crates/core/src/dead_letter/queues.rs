@@ -43,15 +43,23 @@ pub fn classify(queues: &[(&str, Option<&str>)]) -> Vec<Queue> {
             sources.entry((*target).into()).or_default().push((*arn).into());
         }
     }
+    // A word ends at a mark, at the next word's capital, or at the hash that the CDK adds.
+    let word =
+        |words| regex::Regex::new(&format!("(?i:(?:{words})(?:queue)?)(?:$|[^A-Za-z]|[A-Z][a-z]|[A-F0-9]{{8}})"));
+    let [dead, working, hint] = [
+        "dlq|dead[-_]?letters?",
+        "replay|redrive|reprocess|work(?:er)?",
+        "dead|errors?|fail(?:ed|ures?)?|poison|skipped",
+    ]
+    .map(|words| word(words).expect("the words make a pattern"));
     let one = |(arn, target): &(&str, Option<&str>)| {
         let (name, sources) = (queue_name(arn), sources.remove(*arn).unwrap_or_default());
-        let letters = name.to_lowercase().replace(['-', '_'], "");
-        let has = |words: &[&str]| words.iter().any(|word| letters.contains(word));
         let sign = match () {
             () if !sources.is_empty() => Sign::Redrive,
             () if target.is_some() => Sign::None,
-            () if has(&["dlq", "deadletter"]) => Sign::Name,
-            () if has(&["dead", "error", "fail", "poison", "skipped"]) => Sign::Hint,
+            // `dlq-replay` is where someone works on dead letters, and `replay-dlq` is where they end up.
+            () if dead.find_iter(name).last().is_some_and(|it| !working.is_match(&name[it.start()..])) => Sign::Name,
+            () if dead.is_match(name) || hint.is_match(name) => Sign::Hint,
             () => Sign::None,
         };
         Queue { name: name.into(), sign, sources, moves_to: target.map(|it| queue_name(it).into()) }
@@ -97,5 +105,16 @@ mod tests {
             (Sign::None, 0, Peeking::Unhidden),
         ];
         assert_eq!(found[1..], rest);
+    }
+
+    #[test]
+    fn a_name_counts_by_its_words() {
+        for (sign, names) in [
+            (Sign::Name, "ordersdlq orders-dlq-prod OrdersDeadLetterQueue App-BillDLQA1B2C3D4-x worker_dead_letters"),
+            (Sign::Hint, "dlq-replay-work billing_error failed-jobs"),
+            (Sign::None, "handlqueue HANDLQUEUE deadline-reminders failover-events"),
+        ] {
+            names.split(' ').for_each(|name| assert_eq!(classify(&[(name, None)])[0].sign, sign, "{name}"));
+        }
     }
 }

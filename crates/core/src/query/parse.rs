@@ -128,6 +128,13 @@ impl Query {
             let spot = scanner.spot();
             let key = if spot.is_none() { scanner.key().map(|text| Value { column, text }) } else { None };
             let is_bare = key.is_none() && spot.is_none() && scanner.chars.peek() != Some(&'"');
+            if let Some(((spot, operator), next)) = spot.as_ref().zip(scanner.chars.peek())
+                && *operator != "~"
+                && "=<>'".contains(*next)
+            {
+                let message = format!("write {0}=VALUE or {0}<=N, with any quotes as \"double\" ones", spot.text);
+                return Err(QueryError { column: scanner.column, message });
+            }
             let mut values = vec![scanner.value()?];
             if is_bare {
                 values[0].read(refuse_other_keys)?;
@@ -160,9 +167,15 @@ fn form(text: &str) -> Result<&'static str, String> {
 
 /// Searched for as a word, `qty=3` would match nothing, which would look like an answer.
 fn refuse_other_keys(word: &str) -> Result<(), String> {
+    if ["OR", "AND", "NOT", "||", "&&"].contains(&word) {
+        return Err(format!("there is no {word}: all terms must hold, KEY:A,B is either, and -TERM is not"));
+    }
+    if word.starts_with("$.") || word.starts_with("$[") || word.chars().all(|c| "=<>!~".contains(c)) {
+        return Err("write PATH=VALUE or PATH:present, with no spaces, or put text to find in quotes".into());
+    }
     let Some(at) = word.find(['=', ':', '<', '>']) else { return Ok(()) };
     let (key, value) = (&word[..at], word[at..].trim_start_matches(['=', ':', '<', '>']));
-    if !key.starts_with(|c: char| c.is_ascii_alphabetic() || "$/@".contains(c)) || value.is_empty() {
+    if !key.starts_with(|c: char| c.is_ascii_alphabetic() || "$/@.".contains(c)) || value.is_empty() {
         return Ok(());
     }
     Err(format!(

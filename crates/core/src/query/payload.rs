@@ -56,6 +56,12 @@ pub fn characters<'a>(value: &'a Value) -> Option<&'a str> {
     (value.value_type <= ValueType::Number).then_some(&value.text)
 }
 
+/// `text` as it is compared with `value`: to a number, 5.0 and 5 are the same.
+pub fn plain<'a>(value: &Value, text: &'a str) -> &'a str {
+    let is_decimal = value.value_type == ValueType::Number && text.contains('.') && !text.contains(['e', 'E']);
+    if is_decimal { text.trim_end_matches('0').trim_end_matches('.') } else { text }
+}
+
 pub fn number(value: &Value) -> Option<f64> {
     characters(value)?.parse().ok().filter(|number: &f64| number.is_finite())
 }
@@ -83,7 +89,8 @@ impl Check {
             "=" => Ok(Check::Equals(text.into())),
             "~" => regex::Regex::new(text).map(Check::Matches).map_err(|error| {
                 let error = error.to_string();
-                format!("this is no regular expression: {}", error.rsplit("error: ").next().unwrap_or_default())
+                let why = error.rsplit("error: ").next().unwrap_or_default();
+                format!("this is no regular expression: {why}; put one with a comma or a space in quotes")
             }),
             ":" => words().find(|(word, _)| text.eq_ignore_ascii_case(word)).map(|(_, check)| check).ok_or_else(|| {
                 let known: Vec<_> = words().map(|(word, _)| word).collect();
@@ -102,7 +109,7 @@ impl Check {
             Check::Present => true,
             Check::Empty => value.is_empty(),
             Check::Is(value_type) => value.value_type == *value_type,
-            Check::Equals(text) => value.text == **text,
+            Check::Equals(text) => plain(value, &value.text) == plain(value, text),
             Check::Matches(pattern) => characters(value).is_some_and(|text| pattern.is_match(text)),
             Check::Compares(operator, limit) => number(value).is_some_and(|number| {
                 let sign = if number == *limit {
@@ -122,6 +129,8 @@ pub fn holds(spot: &Spot, checks: &[Check], payload: &Payload, document: Option<
     let values = spot.values(payload, document);
     checks.iter().any(|check| match (check, spot, document) {
         (Check::Missing, Spot::Path(path), Some(document)) => document.lacks(path),
+        // Nobody can say what a malformed payload lacks.
+        (Check::Missing, Spot::Path(_), None) => form(&payload.body, None) == "text",
         (Check::Missing, ..) => values.is_empty(),
         _ => values.iter().any(|value| check.holds_for(value)),
     })

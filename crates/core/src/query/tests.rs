@@ -117,7 +117,11 @@ fn a_path_or_an_attribute_is_matched_whole_and_in_its_case() {
             "$.unit=mg $.unit=g,mg @site=north -@other:present",
             &["$.unit=MG", "$.unit=m", "@site=North", "@Site=north"][..],
         ),
-        (json, "$.qty=-3 $.qty<0 $.qty>=-3 $.id>3 $.id:string $.qty:number", &["$.qty>-3", "$.unit<1", "$.id:number"]),
+        (
+            json,
+            "$.qty=-3 $.qty=-3.0 -$.id=4.0 $.qty<0 $.qty>=-3 $.id>3 $.id:string $.qty:number",
+            &["$.qty>-3", "$.unit<1", "$.id:number"],
+        ),
         (json, "$.tags:empty $['odd key']:null $.rows[*].a:missing $.x.y:missing", &["$.unit:missing", "$.rows:empty"]),
         (
             json,
@@ -125,7 +129,7 @@ fn a_path_or_an_attribute_is_matched_whole_and_in_its_case() {
             &["$.unit~^g", "/unit=mg", "is:malformed"],
         ),
         (xml, "/s:Order/@id=7 //Line[@n='a b']=1 //Line=2 /Order/Line/@n:missing", &["/Order/Line:missing", "$.id=7"]),
-        ("{cut", "is:malformed $.a:missing -$.a=1", &["is:json,text"]),
+        ("{cut", "is:malformed -$.a=1", &["is:json,text", "$.a:missing"]),
     ] {
         let payload = Payload { body: body.into(), attributes: attributes.clone() };
         let holds = |text| Query::parse(text, &[], Time(0)).unwrap().matches_payload(&payload);
@@ -136,6 +140,12 @@ fn a_path_or_an_attribute_is_matched_whole_and_in_its_case() {
         ("$.a!=1", "write -$.a="),
         ("$.a:3", "write = before"),
         ("$.a<x", "a number"),
+        ("-$.a==1", "write $.a=VALUE"),
+        ("$.a=<1", "$.a<=N"),
+        ("$.a='x'", "double"),
+        ("$.a = 1", "no spaces"),
+        (".a=1", "no term"),
+        ("$.a=1 OR $.a=2", "there is no OR"),
         ("$.a~(", "regular"),
         ("$.=1", "member name"),
     ] {

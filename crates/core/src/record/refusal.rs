@@ -82,7 +82,7 @@ fn wrong_state(state: State) -> String {
 
 fn no_queue(meant_for: &Option<String>) -> String {
     match meant_for {
-        Some(target) => format!("it was meant for {target}, and nixie returns messages only to queues"),
+        Some(target) => format!("it was meant for {target}, which is no queue, topic or function"),
         None => "it does not say which queue it came from".into(),
     }
 }

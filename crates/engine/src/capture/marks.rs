@@ -21,7 +21,7 @@ pub(crate) async fn apply_mark(
     if mark.generation == 0 && mark.arrival.is_none() && !close_entry(store, mark).await? {
         return Ok(());
     }
-    let wanted = mark.route.as_ref().and_then(|name| config.routes.get(name)).map_or(&[][..], |route| &route.fields);
+    let wanted = config.route_of(&mark.message_type, mark.route.as_deref()).map_or(&[][..], |route| &route.fields);
     let document = mark.snapshot.as_ref().or(mark.arrival.as_ref().map(|arrival| &arrival.body));
     let fields = match document.filter(|_| !wanted.is_empty()) {
         Some(document) => match store.unpack(document).await {

@@ -30,6 +30,9 @@ pub(super) struct Link {
 pub struct Refresh {
     /// A digest of what they must be in line with.
     pub goal: String,
+    /// The version of the config that the sweep last saw.
+    #[serde(default)]
+    pub config: u32,
     /// When a pass has to start for nothing to be hidden from it.
     pub final_from: Time,
     pub is_final: bool,

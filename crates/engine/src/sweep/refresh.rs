@@ -28,11 +28,15 @@ impl Sweep<'_> {
         let goal = digest(&[EDITION, &self.config.what_it_reads()]);
         let mut stored = self.store.refresh().await?;
         let pass = &mut stored.value;
-        if pass.goal != goal {
+        let (seen, config) = (std::mem::replace(&mut pass.config, self.config.version), self.config.version);
+        // A version that came and went between two sweeps can have made records too.
+        if pass.goal != goal || config > seen + 1 {
             // Until then, functions may still write by the old config, and the index may not show it.
-            *pass = Refresh { goal, final_from: self.store.now() + MINUTE * 2, ..Refresh::default() };
-        } else if pass.is_done {
+            *pass = Refresh { goal, config, final_from: self.store.now() + MINUTE * 2, ..Refresh::default() };
+        } else if pass.is_done && seen == config {
             return Ok(());
+        } else if pass.is_done {
+            return self.store.save_refresh(&mut stored).await.map(drop);
         } else if pass.list == LISTS {
             (pass.list, pass.is_final) = (0, self.store.now() >= pass.final_from);
         }
@@ -71,7 +75,7 @@ impl Sweep<'_> {
     /// `None` if it is as it should be.
     async fn refreshed(&self, record: &Record) -> Result<Option<Record>> {
         let mut next = with_source_named(record, self.config).unwrap_or_else(|| record.clone());
-        if self.is_worth_rereading(&next.summary) && !next.detail.unrendered {
+        if self.is_worth_rereading(&next.summary) {
             let Record { summary, detail } = &next;
             let arrived = async {
                 let Some(_) = detail.origin else { return Ok(None) };

@@ -10,6 +10,10 @@ use crate::query::quote;
 const FAR: f32 = 4.0;
 /// With more values than this, one that is rare is nothing special.
 const FEW_VALUES: usize = 30;
+/// What devices and old systems write when they have no value.
+const STAND_INS: [f32; 9] = [-9999.0, -999.0, -99.0, 255.0, 999.0, 9999.0, 65535.0, 99999.0, 2147483647.0];
+/// From this guess up, a finding is shown even if it is part of another.
+pub(super) const SURE: f64 = 9.5;
 const LONGEST_PATTERN: f32 = 500.0;
 
 pub(super) struct Oddity {
@@ -99,10 +103,10 @@ impl Looking<'_> {
             2.0
         };
         self.add(guess, "is missing".into(), &format!(":missing{within}"), lacking);
-        if having < 0.5 {
+        if having <= 0.6 {
             self.add(
                 if having <= 0.2 { 5.0 } else { 3.0 },
-                "is there, and most have none".into(),
+                "is there, and others have none".into(),
                 ":present",
                 place.present.clone(),
             );
@@ -216,9 +220,14 @@ impl Looking<'_> {
             // After the first steep drop in the counts, all are rare.
             let is_rare = are_few && (1..=at).any(|at| size(at) * 2 < size(at - 1));
             let is_frequent = !are_few && at < 5 && records.len() >= 5 * size(5).max(1);
+            let is_stand_in = value.parse().is_ok_and(|own: f32| {
+                let is_far_beyond = |(other, _): &(f32, u32)| *other == own || other / own < 0.75;
+                STAND_INS.contains(&own) && self.share(records) <= 0.4 && self.place.numbers.iter().all(is_far_beyond)
+            });
             let (guess, remark) = match () {
+                () if is_stand_in => (SURE, ", which often stands for no value"),
                 () if is_zero => (6.5, ""),
-                () if is_rare => (5.5, ", which is rare"),
+                () if is_rare => (5.5, ", which is less common"),
                 () if is_frequent => (6.5, ", far more often than others"),
                 () if are_few => (2.0, ""),
                 () => continue,

@@ -98,7 +98,7 @@ impl Place {
             return self.empty.add(record);
         }
         if !value.value_type.is_container() && value.text.len() <= MAX_VALUE_BYTES {
-            tally(&mut self.values, &value.text, MAX_VALUES, record, "");
+            tally(&mut self.values, payload::plain(value, &value.text), MAX_VALUES, record, "");
         }
         let Some(text) = characters(value) else { return };
         self.numbers.extend(payload::number(value).map(|number| (number as f32, record)));

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use super::oddities::Oddity;
+use super::oddities::{Oddity, SURE};
 use super::{Finding, Records};
 
 /// The oddities that the others are compared with: those with at least this guess, and no more than so many.
@@ -48,14 +48,14 @@ pub(super) fn ranked(mut oddities: Vec<Oddity>, total: usize) -> Vec<(f64, Findi
     oddities.retain(|it| seen.insert(it.finding.records.clone()));
     let likely = &oddities[..oddities.iter().take(MOST_LIKELY).take_while(|it| it.guess >= LIKELY).count()];
     let scores: Vec<_> = oddities.iter().map(|it| score(it, likely, total)).collect();
-    let mut scored: Vec<_> = scores.into_iter().zip(oddities).map(|(score, it)| (score, it.finding)).collect();
+    let mut scored: Vec<_> = scores.into_iter().zip(oddities).collect();
     scored.sort_by(|(a, _), (b, _)| b.total_cmp(a));
     let mut kept: Vec<(f64, Finding)> = Vec::new();
-    for (score, finding) in scored.into_iter().filter(|(score, _)| *score >= WORTH_SHOWING) {
+    for (score, Oddity { guess, finding }) in scored.into_iter().filter(|(score, _)| *score >= WORTH_SHOWING) {
         let is_part_of = |other: &Finding| {
             other.place == finding.place && in_both(&other.records, &finding.records) == finding.records.len()
         };
-        if kept.len() < MOST_FINDINGS && !kept.iter().any(|(_, other)| is_part_of(other)) {
+        if kept.len() < MOST_FINDINGS && (guess >= SURE || !kept.iter().any(|(_, other)| is_part_of(other))) {
             kept.push((score, finding));
         }
     }
