@@ -14,15 +14,23 @@ Parameters:
     AllowedPattern: "[A-Za-z0-9/_+=.@-]+"
     Default: nixie/
   ReturnQueueArns:
-    Description: Comma-separated ARNs, wildcards allowed, of the queues that messages may be returned to.
+    Description: Comma-separated ARNs, wildcards allowed, of the queues that messages may be returned or routed to.
     Type: String
     Default: ""
   ReturnTopicArns:
-    Description: Comma-separated ARNs, wildcards allowed, of the SNS topics that messages may be returned to.
+    Description: Comma-separated ARNs, wildcards allowed, of the SNS topics that messages may be returned or routed to.
     Type: String
     Default: ""
   ReturnFunctionArns:
-    Description: Comma-separated ARNs, wildcards allowed, of the Lambda functions that events may be returned to.
+    Description: Comma-separated ARNs, wildcards allowed, of the Lambda functions that messages may be returned or routed to.
+    Type: String
+    Default: ""
+  SenderSourceArns:
+    Description: Comma-separated ARNs of the SNS topics and EventBridge rules that may send messages.
+    Type: String
+    Default: ""
+  SenderPrincipals:
+    Description: Comma-separated ids of other accounts, or ARNs of their roles, that may send messages.
     Type: String
     Default: ""
   SignedCallArns:
@@ -110,7 +118,10 @@ Conditions:
   HasReturnFunctions: !Not [!Equals [!Ref ReturnFunctionArns, ""]]
   HasSignedCalls: !Not [!Equals [!Ref SignedCallArns, ""]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
+  HasSenderSources: !Not [!Equals [!Ref SenderSourceArns, ""]]
+  HasSenderPrincipals: !Not [!Equals [!Ref SenderPrincipals, ""]]
   TlsOnly: !Equals [!Ref RequireTls, "true"]
+  HasSendPolicy: !Or [!Condition TlsOnly, !Condition HasSenderSources, !Condition HasSenderPrincipals]
 
 Globals:
   Function:
@@ -202,33 +213,71 @@ Resources:
 
   SendQueueTls:
     Type: AWS::SQS::QueuePolicy
-    Condition: TlsOnly
+    Condition: HasSendPolicy
     Properties:
       Queues: [!Ref SendQueue]
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
-          - Effect: Deny
-            Principal: "*"
-            Action: sqs:*
-            Resource: !GetAtt SendQueue.Arn
-            Condition:
-              Bool: {aws:SecureTransport: "false", aws:PrincipalIsAWSService: "false"}
+          - !If
+            - TlsOnly
+            - Effect: Deny
+              Principal: "*"
+              Action: sqs:*
+              Resource: !GetAtt SendQueue.Arn
+              Condition:
+                Bool: {aws:SecureTransport: "false", aws:PrincipalIsAWSService: "false"}
+            - !Ref AWS::NoValue
+          - !If
+            - HasSenderSources
+            - Effect: Allow
+              Principal: {Service: [sns.amazonaws.com, events.amazonaws.com]}
+              Action: sqs:SendMessage
+              Resource: !GetAtt SendQueue.Arn
+              Condition:
+                ArnLike: {aws:SourceArn: !Split [",", !Ref SenderSourceArns]}
+            - !Ref AWS::NoValue
+          - !If
+            - HasSenderPrincipals
+            - Effect: Allow
+              Principal: {AWS: !Split [",", !Ref SenderPrincipals]}
+              Action: sqs:SendMessage
+              Resource: !GetAtt SendQueue.Arn
+            - !Ref AWS::NoValue
 
   OrderedQueueTls:
     Type: AWS::SQS::QueuePolicy
-    Condition: TlsOnly
+    Condition: HasSendPolicy
     Properties:
       Queues: [!Ref OrderedQueue]
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
-          - Effect: Deny
-            Principal: "*"
-            Action: sqs:*
-            Resource: !GetAtt OrderedQueue.Arn
-            Condition:
-              Bool: {aws:SecureTransport: "false", aws:PrincipalIsAWSService: "false"}
+          - !If
+            - TlsOnly
+            - Effect: Deny
+              Principal: "*"
+              Action: sqs:*
+              Resource: !GetAtt OrderedQueue.Arn
+              Condition:
+                Bool: {aws:SecureTransport: "false", aws:PrincipalIsAWSService: "false"}
+            - !Ref AWS::NoValue
+          - !If
+            - HasSenderSources
+            - Effect: Allow
+              Principal: {Service: [sns.amazonaws.com, events.amazonaws.com]}
+              Action: sqs:SendMessage
+              Resource: !GetAtt OrderedQueue.Arn
+              Condition:
+                ArnLike: {aws:SourceArn: !Split [",", !Ref SenderSourceArns]}
+            - !Ref AWS::NoValue
+          - !If
+            - HasSenderPrincipals
+            - Effect: Allow
+              Principal: {AWS: !Split [",", !Ref SenderPrincipals]}
+              Action: sqs:SendMessage
+              Resource: !GetAtt OrderedQueue.Arn
+            - !Ref AWS::NoValue
 
   RetryQueueTls:
     Type: AWS::SQS::QueuePolicy
@@ -375,6 +424,10 @@ Resources:
           - Effect: Allow
             Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
             Resource: !GetAtt Table.Arn
+          # Events, and questions about calls in doubt.
+          - Effect: Allow
+            Action: sqs:SendMessage*
+            Resource: !GetAtt RetryQueue.Arn
           # Without this, S3 answers 403 for a missing key instead of 404.
           - Effect: Allow
             Action: s3:ListBucket
@@ -391,6 +444,42 @@ Resources:
               Action: [kms:Decrypt, kms:GenerateDataKey]
               Resource: !Ref KmsKeyArn
             - !Ref AWS::NoValue
+
+  RecipientPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: The queues, topics and functions that nixie may deliver to
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - !If
+            - HasReturnQueues
+            - Effect: Allow
+              Action: [sqs:SendMessage*, sqs:GetQueueAttributes, sqs:GetQueueUrl]
+              Resource: !Split [",", !Ref ReturnQueueArns]
+            - !Ref AWS::NoValue
+          - !If
+            - HasReturnTopics
+            - Effect: Allow
+              Action: [sns:Publish, sns:GetTopicAttributes]
+              Resource: !Split [",", !Ref ReturnTopicArns]
+            - !Ref AWS::NoValue
+          - !If
+            - HasReturnFunctions
+            - Effect: Allow
+              Action: lambda:InvokeFunction
+              Resource: !Split [",", !Ref ReturnFunctionArns]
+            - !Ref AWS::NoValue
+          # nixie's own functions trust their events, so no wildcard may let a message pose as one.
+          - Effect: Deny
+            Action: lambda:InvokeFunction
+            Resource:
+              - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-send
+              - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-send:*
+              - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-capture
+              - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-capture:*
+              - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-resend
+              - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-resend:*
 
   SendFunction:
     Type: AWS::Serverless::Function
@@ -454,6 +543,7 @@ Resources:
             Principal: {Service: lambda.amazonaws.com}
             Action: sts:AssumeRole
       ManagedPolicyArns:
+        - !Ref RecipientPolicy
         - !Ref FunctionPolicy
         - !If
           - HasVpc
@@ -475,9 +565,7 @@ Resources:
                   - !GetAtt RetryQueue.Arn
               - Effect: Allow
                 Action: sqs:SendMessage*
-                Resource:
-                  - !GetAtt RetryQueue.Arn
-                  - !GetAtt CaptureQueue.Arn
+                Resource: !GetAtt CaptureQueue.Arn
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
                 Resource: !Sub ${Bucket.Arn}/moved/*
@@ -486,13 +574,13 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["ledger#*", "limit#*", routes, "record#*", "line#*"]
+                    dynamodb:LeadingKeys: ["ledger#*", "limit#*", routes, "record#*", "line#*", "event#*", "traffic#*"]
               - Effect: Allow
                 Action: dynamodb:DeleteItem
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["line#*"]
+                    dynamodb:LeadingKeys: ["line#*", "event#*"]
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
                 Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${SecretPrefix}*
@@ -577,13 +665,13 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["record#*", "line#*", "ledger#*", "bounce#*"]
+                    dynamodb:LeadingKeys: ["record#*", "line#*", "ledger#*", "bounce#*", "event#*", "traffic#*"]
               - Effect: Allow
                 Action: dynamodb:DeleteItem
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["line#*"]
+                    dynamodb:LeadingKeys: ["line#*", "event#*"]
 
   ResendFunction:
     Type: AWS::Serverless::Function
@@ -637,6 +725,7 @@ Resources:
             Principal: {Service: lambda.amazonaws.com}
             Action: sts:AssumeRole
       ManagedPolicyArns:
+        - !Ref RecipientPolicy
         - !Ref FunctionPolicy
         - !If
           - HasVpc
@@ -658,34 +747,6 @@ Resources:
                 Resource:
                   - !GetAtt SendQueue.Arn
                   - !GetAtt ResendQueue.Arn
-              - !If
-                - HasReturnQueues
-                - Effect: Allow
-                  Action: [sqs:SendMessage*, sqs:GetQueueAttributes, sqs:GetQueueUrl]
-                  Resource: !Split [",", !Ref ReturnQueueArns]
-                - !Ref AWS::NoValue
-              - !If
-                - HasReturnTopics
-                - Effect: Allow
-                  Action: [sns:Publish, sns:GetTopicAttributes]
-                  Resource: !Split [",", !Ref ReturnTopicArns]
-                - !Ref AWS::NoValue
-              - !If
-                - HasReturnFunctions
-                - Effect: Allow
-                  Action: lambda:InvokeFunction
-                  Resource: !Split [",", !Ref ReturnFunctionArns]
-                - !Ref AWS::NoValue
-              # nixie's own functions trust their events, so no wildcard may let a dead letter pose as one.
-              - Effect: Deny
-                Action: lambda:InvokeFunction
-                Resource:
-                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-send
-                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-send:*
-                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-capture
-                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-capture:*
-                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-resend
-                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-resend:*
               # To tell whether a dead-letter queue is attached. Lambda allows no narrower resource.
               - Effect: Allow
                 Action: lambda:ListEventSourceMappings
@@ -698,7 +759,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["record#*", "line#*", "ledger#*", "receipt#*", "job#*", "link#*", "limit#*", routes]
+                    dynamodb:LeadingKeys: ["record#*", "line#*", "ledger#*", "receipt#*", "job#*", "link#*", "limit#*", "event#*", routes]
               - Effect: Allow
                 Action: s3:GetObject
                 Resource:

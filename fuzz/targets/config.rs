@@ -2,7 +2,6 @@
 #![no_main]
 
 use nixie_core::config::Config;
-use nixie_core::delivery::ledger::Progress;
 use nixie_core::destination::http::request::{Subject, build, render_document};
 
 const MESSAGE: &str = r#"{"name":"R & D <1>","count":3,"items":[1.50,"two",null]}"#;
@@ -12,11 +11,12 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         Ok(config) => config,
         Err(error) => return assert!(!error.to_string().is_empty()),
     };
-    let subject = Subject { id: "m/1", message_type: "T", document: MESSAGE, progress: &Progress::default() };
+    let (attributes, steps) = (&Default::default(), &Default::default());
+    let subject = Subject { id: "m/1", message_type: "T", document: MESSAGE, attributes, steps };
     for route in config.routes.values() {
         assert!(!route.steps.is_empty());
         assert!(route.types.iter().all(|each| config.route_for(each).is_some_and(|taker| taker.name == route.name)));
-        if let Some(Ok(document)) = route.template.as_ref().map(|source| render_document(source, route, MESSAGE)) {
+        if let Some(Ok(document)) = route.template.as_ref().map(|source| render_document(source, route, MESSAGE, attributes)) {
             assert_eq!(nixie_core::wire::message::check_body(&document), Ok(()));
         }
         for request in route.steps.iter().filter_map(|step| build(route, step, &subject).ok()) {

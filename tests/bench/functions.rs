@@ -220,6 +220,7 @@ fn rejection(id: &str, body: &str, at: Time) -> Mark {
         progress: Progress::default(),
         not_before: Time(0),
         snapshot: None,
+        keep_until: None,
         arrival: Some(Arrival {
             fifo: None,
             sent_at: at,

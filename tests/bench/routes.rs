@@ -68,7 +68,10 @@ async fn one_at_a_time() {
     let stack = start("", "").await;
     stack.service.one_at_a_time(SECOND * 3 / 10);
     send(&stack, "T", "x", 250).await;
-    let (took, ()) = timed(stack.settle()).await;
+    let (took, ()) =
+        timed(until("all are sent", PATIENCE, async || (stack.operator.queued().await.unwrap() == 0).then_some(())))
+            .await;
+    stack.settle().await;
     let unknown = list(&stack.operator, "state:unknown").await.len();
     row(
         "250 at once to a service that takes one at a time, 75 s in all",

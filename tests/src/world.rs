@@ -103,7 +103,7 @@ impl World {
     }
 
     pub fn queued(&self) -> usize {
-        self.ports.urls.all().into_iter().map(|url| self.stack.queues.contents(url).len()).sum()
+        self.stack.queued()
     }
 
     /// Until nixie's queues are empty.

@@ -103,6 +103,9 @@ impl<'a> Mover<'a> {
         let has_gone =
             |it: &Carried| sources.get(&it.from).is_some_and(|source| source.summary.state == State::Resolved);
         let holds = |it: &Carried| has_gone(it) && carry::holds(it, sources.get(&it.from));
+        if let Some(event) = carried.iter().find_map(|it| carry::stop_for_doubt(it, sources.get(&it.from)?)) {
+            return Ok(Turn::Stop(event));
+        }
         let is_muddled = carried.iter().any(|it| has_gone(it) && !holds(it));
         match follower(store, first.clone(), holds).await {
             Err(fault) if fault.kind == FaultKind::Invalid => {

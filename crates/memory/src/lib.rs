@@ -8,6 +8,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use nixie_core::delivery::mark::Internal;
+use nixie_core::delivery::traffic::Counts;
 use nixie_core::time::Time;
 use nixie_core::wire::message::Message;
 use nixie_core::wire::recipient::Recipient;
@@ -30,6 +32,12 @@ pub struct MemoryStack {
 }
 
 impl MemoryStack {
+    /// How many messages nixie's own queues hold, apart from counts of traffic.
+    pub fn queued(&self) -> usize {
+        let all = self.ports.urls.all().into_iter().flat_map(|url| self.queues.contents(url));
+        all.filter(|queued| Counts::read(&queued.message).is_none()).count()
+    }
+
     pub fn new(clock: Arc<dyn Clock>) -> MemoryStack {
         let (table, blobs) = (Arc::<MemoryTable>::default(), Arc::<MemoryBlobs>::default());
         let queues = Arc::new(MemoryQueues::new(clock.clone()));

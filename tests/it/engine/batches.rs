@@ -49,7 +49,8 @@ async fn capture(world: &World, fate: impl Fn(Call) -> Happens + Send + Sync + '
 async fn claims_stay_out_of_transactions_which_cost_double_and_marks_share_a_request() {
     let (_, requests) = ten_marks().await;
     let count = |wanted: &str| requests.iter().filter(|request| request.starts_with(wanted)).count();
-    assert_eq!((count("put 1"), count("put"), count("send")), (20, 20, 1));
+    // Two for each message, and one for the instance's counts.
+    assert_eq!((count("put 1"), count("put"), count("send")), (21, 21, 1));
 }
 
 #[tokio::test(start_paused = true)]

@@ -6,6 +6,7 @@ mod batches;
 mod corpus;
 mod credentials;
 pub mod dead_letters;
+mod events;
 mod isolation;
 mod jobs;
 mod ledger;
@@ -15,9 +16,12 @@ mod lists;
 pub mod ordered;
 mod outages;
 mod outcomes;
+mod producers;
 mod repairs;
 mod returns;
 mod steps;
+mod traffic;
+mod verify;
 
 use std::time::Duration;
 

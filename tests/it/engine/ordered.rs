@@ -89,6 +89,15 @@ async fn a_carried_edit_that_cannot_be_undone_goes_to_a_person() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_change_that_may_have_landed_is_not_undone_by_itself() {
+    let world = line().await;
+    world.service.always(answer(504, ""));
+    world.act("insert", Action::Resend(repair(4, true))).await.unwrap();
+    world.act("insert", Action::Archive).await.unwrap();
+    assert_eq!((world.record("a").await.summary.state, world.service.count()), (State::Failed, 2));
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_edit_of_a_held_record_needs_the_same_choice_and_goes_in_its_turn() {
     let world = line().await;
     let unchosen = Action::Edit(Resend { no_carry: false, ..repair(7, false) });
@@ -168,7 +177,8 @@ async fn a_message_in_a_group_with_no_line_costs_two_writes() {
         world.send_in("S1", &n.to_string(), &body("a", n)).await;
     }
     world.pass(SECOND * 5).await;
-    assert_eq!((world.service.count(), writes.load(Ordering::Relaxed)), (20, 40));
+    // And one for the instance's counts.
+    assert_eq!((world.service.count(), writes.load(Ordering::Relaxed)), (20, 40 + 1));
 }
 
 #[tokio::test(start_paused = true)]

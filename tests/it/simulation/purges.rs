@@ -6,7 +6,7 @@ use nixie_core::action::command::{Action, Pace, Target};
 use nixie_core::delivery::mark::{Internal, Ticket};
 use nixie_core::query::Query;
 use nixie_core::record::{Refusal, State};
-use nixie_core::time::{HOUR, MINUTE};
+use nixie_core::time::{DAY, HOUR, MINUTE};
 use nixie_engine::operator::{Error, Operator};
 use nixie_engine::ports::{Expect, Put, Table};
 use nixie_engine::runtime::retry::Retry;
@@ -68,6 +68,21 @@ async fn during<T>(world: &World, reading: impl Future<Output = T>, purging: imp
         purging.await;
     };
     futures::join!(reading, late).0
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_purge_leaves_a_resend_ended_for_a_ticket_that_is_already_under_way() {
+    let mut world = World::new(&format!("retention = '1m'\n{ROUTE}")).await;
+    world.service.always(answer(409, ""));
+    world.fail("a", "x").await;
+    world.service.always(answer(200, ""));
+    world.act("a", nixie_tests::world::resend(&[])).await.unwrap();
+    world.pass(MINUTE * 5).await;
+    let resends =
+        |world: &World| Vec::from_iter(world.stack.table.items().into_iter().filter(|it| it.key.sort == "0000000001"));
+    assert!(world.list("state:any").await.is_empty() && resends(&world)[0].data.contains("closed"));
+    world.skip(DAY * 2).await;
+    assert!(resends(&world).is_empty());
 }
 
 #[tokio::test(start_paused = true)]

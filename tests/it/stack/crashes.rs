@@ -69,16 +69,43 @@ fn number(body: &str) -> usize {
 /// `make faults` runs it at full size.
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn under_faults_and_kills_nothing_is_lost_posted_twice_or_stranded() {
+    unknown_after_faults(false).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn under_faults_and_kills_verify_leaves_no_doubt() {
+    assert_eq!(unknown_after_faults(true).await, 0);
+}
+
+async fn unknown_after_faults(verifies: bool) -> usize {
     let (total, kills) = (size("NIXIE_FAULT_MESSAGES", 200), size("NIXIE_FAULT_KILLS", 3));
     let mischief = Arc::<Mischief>::default();
     let aws = mischief.in_front_of(&std::env::var("AWS_ENDPOINT_URL").unwrap(), 1).await;
-    let stack = Stack::deploy("faults", &format!("SQS={aws} DYNAMODB={aws} S3={aws}"), &BRIEF).await;
+    let stack = Stack::deploy(
+        if verifies { "verified" } else { "faults" },
+        &format!("SQS={aws} DYNAMODB={aws} S3={aws}"),
+        &BRIEF,
+    )
+    .await;
     let partner = mischief.in_front_of(&stack.service_url, 2).await;
     let retries = "timeout = \"5s\"\nretries = { first_delay = \"1s\", max_delay = \"2s\" }";
-    stack.configure(&format!("{}{retries}", ROUTE.replace("http://service", &partner))).await;
+    let rules = "[{ status = 200, outcome = 'delivered' }, { status = 404, outcome = 'retry' }]";
+    let verify = format!("verify = {{ url = '{partner}/{{{{ id }}}}', after = '5s', rules = {rules} }}");
+    let verify = if verifies { &verify } else { "" };
+    stack.configure(&format!("{}{retries}\n{verify}", ROUTE.replace("http://service", &partner))).await;
     // One in ten needs a repair.
-    stack.service.script(|request| {
-        answer(if number(&request.text()).is_multiple_of(10) && request.text().contains("bad") { 422 } else { 200 }, "")
+    let mut applied = BTreeSet::new();
+    stack.service.script(move |request| {
+        let status = match &*request.method {
+            "POST" if number(&request.text()).is_multiple_of(10) && request.text().contains("bad") => 422,
+            "POST" => {
+                applied.insert(format!("/{}", number(&request.text())));
+                200
+            }
+            _ if applied.contains(&request.url) => 200,
+            _ => 404,
+        };
+        answer(status, "")
     });
 
     let (mut killed, lot) = (0, total.div_ceil(kills));
@@ -101,8 +128,15 @@ async fn under_faults_and_kills_nothing_is_lost_posted_twice_or_stranded() {
     }
     mischief.off.store(true, Ordering::Relaxed);
     stack.settle().await;
+    if verifies {
+        // A question that was lost with its process is the sweep's to ask.
+        let is_settled =
+            async || list(&stack.operator, "state:unknown,resending,waiting").await.is_empty().then_some(());
+        until("the doubt is settled", PATIENCE * 10, is_settled).await;
+    }
 
-    let accepted: Vec<_> = stack.service.accepted().iter().map(|body| number(body)).collect();
+    let accepted: Vec<_> =
+        stack.service.accepted().iter().filter(|body| !body.is_empty()).map(|body| number(body)).collect();
     let delivered: BTreeSet<_> = accepted.iter().copied().collect();
     let records: BTreeMap<usize, State> =
         list(&stack.operator, "state:any").await.iter().map(|each| (each.id.parse().unwrap(), each.state)).collect();
@@ -120,4 +154,5 @@ async fn under_faults_and_kills_nothing_is_lost_posted_twice_or_stranded() {
     );
     assert_eq!((lost, twice, stranded, hidden_landings), (0, 0, 0, 0));
     assert!(killed >= kills && done.len() == 5 && count(&[State::Resolved]) > total / 20);
+    count(&[State::Unknown])
 }

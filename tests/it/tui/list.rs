@@ -96,7 +96,7 @@ async fn the_mouse_scrolls_selects_and_opens() {
     desk.point(click, 30, 4);
     desk.until("<ItemGroupData").await;
     desk.point(click, 18, 1);
-    desk.sees("Latest error");
+    desk.sees("Retrying");
 }
 
 #[tokio::test(start_paused = true)]

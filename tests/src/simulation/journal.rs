@@ -92,6 +92,8 @@ pub struct Journal {
     pub posts: Vec<Vec<Post>>,
     /// The bodies that were put on someone else's queue.
     pub returns: Vec<(Tick, String)>,
+    /// The events that the service received.
+    pub events: Vec<serde_json::Value>,
     pub orders: Vec<Order>,
     pub lives: Vec<Life>,
     living: BTreeMap<String, usize>,

@@ -96,10 +96,17 @@ impl Http for Wire {
     async fn call(&self, request: Request) -> Result<Response, NoReply> {
         let scene = &self.scene;
         scene.journal().report.http_calls += 1;
+        if request.url.ends_with("/events") {
+            scene.journal().events.extend(serde_json::from_slice::<serde_json::Value>(&request.body));
+            return Ok(Response { reply: Reply { status: 204, ..Reply::default() }, ..Response::default() });
+        }
         let (until, outage) = *scene.partner.outage.lock();
         let outage = (until > scene.now()).then_some(outage);
         if outage == Some(None) {
             return Err(NoReply { may_have_landed: false, message: "Cannot connect".into() });
+        }
+        if let Some((_, asked)) = request.url.split_once("/find/") {
+            return self.look_up(asked, outage.flatten()).await;
         }
         let (fate, number) = self.take(&request, outage.flatten());
         let mut response = self.respond(fate, number, request.header("Authorization"));
@@ -133,6 +140,30 @@ fn parsed(body: &[u8]) -> String {
 }
 
 impl Wire {
+    /// `asked` is a letter's number and a step. A call that got no clear answer can take most of a minute to show.
+    async fn look_up(&self, asked: &str, outage: Option<u16>) -> Result<Response, NoReply> {
+        let (scene, (number, step)) = (&self.scene, asked.split_once('/').unwrap());
+        let lag = |post: &Post| SECOND * if post.result == Answer::Unclear { (post.at.0 % 50) as u32 } else { 0 };
+        let landed = scene.journal().posts[number.parse::<usize>().unwrap()]
+            .iter()
+            .filter(|post| {
+                post.applied && Some(post.operation) == operation(step) && post.at + lag(post) <= scene.now()
+            })
+            .map(lag)
+            .min();
+        let failure = outage.or_else(|| scene.strikes(0.3).then(|| scene.chance.pick(&[0, 500, 503, 403])));
+        let status = failure.unwrap_or(if landed.is_some() { 200 } else { 404 });
+        let reached = failure
+            .map(|_| Reached::LookupFailed)
+            .or(landed.filter(|lag| *lag > SECOND * 20).map(|_| Reached::LandedLate));
+        reached.into_iter().for_each(|state| scene.reach(state));
+        scene.trace(format_args!("GET letter='{number}' {step}: {status}"));
+        tokio::time::sleep(scene.chance.length(MILLISECOND, SECOND)).await;
+        let reply = Reply { status, body: Bytes(format!(r#"{{"found":{number}}}"#).into()), ..Reply::default() };
+        let silence = NoReply { may_have_landed: true, message: "The connection was reset".into() };
+        if status == 0 { Err(silence) } else { Ok(Response { reply, ..Response::default() }) }
+    }
+
     /// Gives what happens to the call, and its letter's number.
     fn take(&self, request: &Request, outage: Option<u16>) -> (Fate, usize) {
         let (scene, now, body) = (&self.scene, self.scene.now(), parsed(&request.body));

@@ -30,6 +30,7 @@ states! {
     LargeDocumentDelivered, JobForgot, ClosedByCapture, ReturnInDoubt,
     FieldsReread, WatchedCanaries, MovedToRetryQueue, PoisonToAPerson, PassedPoison, PassedSlowRoute,
     Held, WentInTurn, Overtook, AskedToCarry, CarriedAndSent, CarryUndone, StoppedByRule, RuleEnded,
+    LookupFailed, LandedLate, VerifiedDelivered, VerifiedAndSentAgain, Kept, Replayed, EventTold,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

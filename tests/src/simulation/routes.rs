@@ -6,7 +6,13 @@ use super::chance::Chance;
 use super::letter::Operation;
 
 pub const SECRET: &str = "nixie/token";
-const FIELDS: &str = r#"fields = [{ name = "record", path = "/m/@record", type = "integer" }]"#;
+const FIELDS: &str = r#"fields = [
+  { name = "record", path = "/m/@record", type = "integer" }, { name = "letter", path = "/m/@letter", read_only = true },
+]"#;
+/// Longer than an invocation and a late landing together.
+const VERIFY: &str = r#"verify = { url = "https://partner/find/{{ fields.letter }}/STEP", after = "3m", rules = [
+  { status = 200, path = "$.found", equals = "{{ fields.letter }}", outcome = "delivered" }, { status = 404, outcome = "retry" },
+] }"#;
 /// Each step's name and URL. The second renames a step, and the third moves every step along by one.
 const CHAINS: [&[(&str, &str)]; 3] = [
     &[("open", "open"), ("put", "store"), ("close", "close")],
@@ -19,6 +25,7 @@ struct Route {
     idempotent: bool,
     renamed: bool,
     removed: bool,
+    verifies: bool,
     /// Which of the chains, or of the templates.
     variant: usize,
     settings: String,
@@ -28,6 +35,7 @@ pub struct Routes {
     routes: [Route; 4],
     retention: &'static str,
     sources_renamed: bool,
+    has_events: bool,
 }
 
 impl Routes {
@@ -45,8 +53,18 @@ impl Routes {
             } else {
                 "".into()
             };
-            let settings = format!("{retries}\n{limits}\n{auth}\ntimeout = \"{}\"", chance.pick(&["2s", "20s"]));
-            Route { message_type, idempotent, renamed: false, removed: false, variant: 0, settings }
+            let keep = chance.pick(&["", "", "", "", "", "", "keep_delivered = '5m'", "keep_delivered = '30d'"]);
+            let settings =
+                format!("{retries}\n{limits}\n{auth}\n{keep}\ntimeout = \"{}\"", chance.pick(&["2s", "20s"]));
+            Route {
+                message_type,
+                idempotent,
+                renamed: false,
+                removed: false,
+                verifies: chance.hits(0.3),
+                variant: 0,
+                settings,
+            }
         };
         Routes {
             routes: [
@@ -56,6 +74,7 @@ impl Routes {
                 route("built", chance.hits(0.3)),
             ],
             sources_renamed: false,
+            has_events: chance.hits(0.2),
             retention: chance.pick(&["", "", "retention = \"1m\"", "retention = \"2d\""]),
         }
     }
@@ -64,10 +83,11 @@ impl Routes {
     pub fn change(&mut self, chance: &Chance) -> &'static str {
         self.sources_renamed ^= chance.hits(0.1);
         let route = &mut self.routes[chance.below(4)];
-        match chance.below(8) {
+        match chance.below(9) {
             _ if route.removed => route.removed = false,
             0 => route.removed = true,
             1 => route.renamed ^= true,
+            8 => route.verifies ^= true,
             2..=4 => route.idempotent ^= true,
             _ => route.variant = (route.variant + 1 + chance.below(2)) % CHAINS.len(),
         }
@@ -85,6 +105,7 @@ impl Routes {
         for route in self.routes.iter().filter(|route| !route.removed) {
             let Route { message_type, idempotent, variant, settings, .. } = route;
             let name = format!("routes.{message_type}{}", if route.renamed { "-2" } else { "" });
+            let verify = |address| if route.verifies { VERIFY.replace("STEP", address) } else { String::new() };
             let base = if *idempotent { "https://partner/keyed" } else { "https://partner/plain" };
             writeln!(text, "[{name}]\ntypes = [\"{message_type}\"]\nidempotent = {idempotent}\n{settings}\n{FIELDS}")
                 .unwrap();
@@ -95,7 +116,7 @@ impl Routes {
                 writeln!(text, "content_type = \"text/xml\"\ntemplate = \"{template}\"").unwrap();
             }
             if *message_type != "chain" {
-                writeln!(text, "url = \"{base}/store\"").unwrap();
+                writeln!(text, "url = \"{base}/store\"\n{}", verify("store")).unwrap();
                 continue;
             }
             for (step, address) in CHAINS[*variant] {
@@ -104,8 +125,16 @@ impl Routes {
                     "close" => r#"headers = { Case = "{{ steps.open.case }}" }"#,
                     _ => "",
                 };
-                writeln!(text, "[[{name}.steps]]\nname = \"{step}\"\nurl = \"{base}/{address}\"\n{more}").unwrap();
+                writeln!(
+                    text,
+                    "[[{name}.steps]]\nname = \"{step}\"\nurl = \"{base}/{address}\"\n{more}\n{}",
+                    verify(address)
+                )
+                .unwrap();
             }
+        }
+        if self.has_events {
+            text += "[routes.events]\ntypes = ['nixie.failed', 'nixie.archived']\nidempotent = true\nurl = 'https://partner/events'\n";
         }
         for name in ["trial", "keyed-trial", "slow-trial"] {
             let (address, idempotent) = (name.replace('-', "/"), name.starts_with("keyed"));

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use nixie_core::action::command::{Action, Control, Pace, Resend, Target};
 use nixie_core::config::Config;
+use nixie_core::delivery::traffic::Traffic;
 use nixie_core::job::JobSummary;
 use nixie_core::query::Query;
 use nixie_core::record::Summary;
 use nixie_core::time::Time;
 use nixie_engine::operator::{Found, Preview, Result, RouteStatus, Update};
+use std::collections::BTreeMap;
 
 use super::OpenRecord;
 
@@ -94,6 +96,7 @@ pub enum Topic {
     Jobs,
     Quarantine,
     Unreadable,
+    Traffic,
 }
 
 pub enum Report {
@@ -103,6 +106,7 @@ pub enum Report {
     Jobs(Vec<JobSummary>),
     Quarantine(Vec<String>),
     Unreadable(usize),
+    Traffic(BTreeMap<String, Traffic>),
 }
 
 /// Something that changes the stack.

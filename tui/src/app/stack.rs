@@ -1,9 +1,11 @@
 //! What is known of the stack besides its records, and when to read each part again.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use nixie_core::config::Config;
+use nixie_core::delivery::traffic::Traffic;
 use nixie_core::job::{JobState, JobSummary};
 use nixie_core::time::Time;
 use nixie_engine::operator::{Result, RouteStatus, Update};
@@ -11,14 +13,15 @@ use nixie_engine::operator::{Result, RouteStatus, Update};
 use super::{Report, Request, Shared, Tab, Tone, Topic};
 use crate::present::words;
 
-const TOPICS: [Topic; 6] =
-    [Topic::Config, Topic::Routes, Topic::SendQueue, Topic::Jobs, Topic::Quarantine, Topic::Unreadable];
+const TOPICS: [Topic; 7] =
+    [Topic::Config, Topic::Routes, Topic::SendQueue, Topic::Jobs, Topic::Quarantine, Topic::Unreadable, Topic::Traffic];
 
 #[derive(Default)]
 pub struct Stack {
     pub config: Arc<Config>,
     pub has_config: bool,
     pub routes: Vec<RouteStatus>,
+    pub traffic: BTreeMap<String, Traffic>,
     pub send_queue: Option<usize>,
     pub jobs: Vec<JobSummary>,
     pub quarantined: Vec<String>,
@@ -61,9 +64,10 @@ impl Stack {
             Topic::Jobs if tab == Tab::Jobs && is_running => 1,
             Topic::Jobs if tab == Tab::Jobs || is_running => 3,
             Topic::Unreadable => 2,
+            Topic::Traffic if tab == Tab::Overview => 3,
             Topic::Routes => 5,
             Topic::Config | Topic::Jobs => 30,
-            Topic::SendQueue | Topic::Quarantine => 300,
+            Topic::SendQueue | Topic::Traffic | Topic::Quarantine => 300,
         })
     }
 }
@@ -115,6 +119,7 @@ impl Shared {
             Ok(Report::Config(_)) | Err(_) => false,
             Ok(Report::Routes(routes)) => renew(&mut stack.routes, routes),
             Ok(Report::SendQueue(depth)) => renew(&mut stack.send_queue, Some(depth)) && tab == Tab::Overview,
+            Ok(Report::Traffic(traffic)) => renew(&mut stack.traffic, traffic) && tab == Tab::Overview,
             Ok(Report::Jobs(jobs)) => self.jobs_polled(jobs, first),
             Ok(Report::Quarantine(keys)) => renew(&mut stack.quarantined, keys),
             Ok(Report::Unreadable(number)) => renew(&mut stack.unreadable, number),

@@ -79,6 +79,9 @@ pub enum Command {
         /// Print only how many match
         #[arg(long, conflicts_with = "limit")]
         count: bool,
+        /// Then keep printing records as they come to match, change or stop matching
+        #[arg(long, short, conflicts_with_all = ["limit", "count"])]
+        follow: bool,
     },
     /// Write a spreadsheet with a row for each record, to fill in and give to `resend --from`
     #[command(after_help = QUERY_HELP)]
@@ -153,8 +156,11 @@ pub enum Command {
         #[command(subcommand)]
         command: Option<JobsCommand>,
     },
-    /// Show each route's health, or pause or resume one
+    /// Show each route's health and traffic, or pause or resume one
     Routes {
+        /// Exit with 1 if a route is down
+        #[arg(long)]
+        check: bool,
         #[command(subcommand)]
         command: Option<RoutesCommand>,
     },

@@ -55,7 +55,11 @@ pub fn check(args: &CheckArgs, out: &mut Out) -> Result<()> {
     };
     let mut readable = false;
     for route in routes {
-        let rendered = route.template.as_ref().map(|source| render_document(source, route, &sample)).transpose();
+        let rendered = route
+            .template
+            .as_ref()
+            .map(|source| render_document(source, route, &sample, &Default::default()))
+            .transpose();
         let document = rendered.as_ref().map(|rendered| rendered.as_ref().unwrap_or(&sample));
         readable |=
             show_matches(out, &format!("route {}", route.name), &route.fields, document.map_err(String::clone))?;

@@ -71,7 +71,7 @@ pub struct ResendArgs {
     /// Send a message ahead of earlier ones of its group, or after later ones
     #[arg(long)]
     out_of_order: bool,
-    /// Resend doubtful records too, though the service may already have them
+    /// Resend doubtful and closed records too, though the service may already have them
     #[arg(long)]
     may_duplicate: bool,
     /// Return dead letters to this queue, or to the topic or function with this ARN

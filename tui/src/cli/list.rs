@@ -81,21 +81,7 @@ pub async fn records(
         found.matches.truncate(limit - listed);
         listed += found.matches.len();
         let lines = lines_of(operator, &found.matches).await?;
-        let mut print = || {
-            if only_ids {
-                found.matches.iter().try_for_each(|summary| out.line(&*summary.id))?;
-            } else if out.json {
-                found.matches.iter().try_for_each(|summary| {
-                    let mut listed = Listed::from(summary);
-                    listed.held_behind = Some(lines.count_behind(summary));
-                    out.object(&listed)
-                })?;
-            } else {
-                let rows: Vec<_> = found.matches.iter().map(|summary| row(summary, &lines, operator.now())).collect();
-                columns.print(out, &["ID", "STATE", "AGE", "TRIES", "ROUTE", "STATUS", "REASON"], &rows)?;
-            }
-            out.flush()
-        };
+        let mut print = || print(&found.matches, &lines, only_ids, operator.now(), &mut columns, out);
         match &bar {
             Some(bar) => bar.suspend(print).map(|()| bar.inc(found.searched as u64))?,
             None => print()?,
@@ -106,6 +92,29 @@ pub async fn records(
         tell(nothing(&query));
     }
     Ok(())
+}
+
+pub fn print(
+    summaries: &[Summary],
+    lines: &Lines,
+    only_ids: bool,
+    now: Time,
+    columns: &mut Columns,
+    out: &mut Out,
+) -> Result<()> {
+    if only_ids {
+        summaries.iter().try_for_each(|summary| out.line(&*summary.id))?;
+    } else if out.json {
+        summaries.iter().try_for_each(|summary| {
+            let mut listed = Listed::from(summary);
+            listed.held_behind = Some(lines.count_behind(summary));
+            out.object(&listed)
+        })?;
+    } else {
+        let rows: Vec<_> = summaries.iter().map(|summary| row(summary, lines, now)).collect();
+        columns.print(out, &["ID", "STATE", "AGE", "TRIES", "ROUTE", "STATUS", "REASON"], &rows)?;
+    }
+    out.flush()
 }
 
 pub async fn count(operator: &Operator, text: &str, out: &mut Out) -> Result<()> {

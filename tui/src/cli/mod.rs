@@ -8,9 +8,11 @@ pub mod doctor;
 mod edit_args;
 mod export;
 mod findings;
+mod follow;
 mod import;
 mod jobs;
 mod json;
+mod ledger;
 mod list;
 mod output;
 mod quarantine;
@@ -102,6 +104,9 @@ async fn run(cli: &Cli) -> Result<()> {
         Command::Config(ConfigCommand::Show { version }) => config::show(&reader().await?, *version, &mut out).await,
         Command::Send(args) => send::run(&reader().await?, args, &mut out).await,
         Command::List { query, count: true, .. } => list::count(&reader().await?, &query.text(), &mut out).await,
+        Command::List { query, follow: true, ids, .. } => {
+            follow::run(&reader().await?, &query.text(), *ids, &mut out).await
+        }
         Command::List { query, limit, ids, .. } => {
             list::records(&reader().await?, &query.text(), *limit, *ids, &mut out).await
         }
@@ -128,7 +133,7 @@ async fn run(cli: &Cli) -> Result<()> {
             act::run(&writer().await?, selection, Action::Confirm { delivered: *delivered }, None, &mut out).await
         }
         Command::Jobs { command } => jobs::run(&writer().await?, command.as_ref(), &mut out).await,
-        Command::Routes { command } => routes::run(&writer().await?, command.as_ref(), &mut out).await,
+        Command::Routes { command, check } => routes::run(&writer().await?, command.as_ref(), *check, &mut out).await,
         Command::Import(args) => import::run(&writer().await?, args, &mut out).await,
         Command::Export(args) => export::run(&reader().await?, args, &mut out).await,
         Command::Quarantine { command } => quarantine::run(&writer().await?, command.as_ref(), &mut out).await,

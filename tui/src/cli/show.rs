@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use nixie_core::action::command::LogEntry;
 use nixie_core::query::quote;
-use nixie_core::record::{FieldChange, HistoryEntry, Record, Revision};
+use nixie_core::record::{FieldChange, HistoryEntry, Record, Revision, State};
 use nixie_core::text::{clip, count, one_line, thousands};
 use nixie_core::wire::message::queue_name;
 use nixie_document::{Change, Document, Format, changed_values};
@@ -19,7 +19,11 @@ use crate::present::value_change;
 pub async fn run(operator: &Operator, args: &ShowArgs, out: &mut Out) -> Result<()> {
     let id = &args.id;
     let named = || format!("cannot show {id}");
-    if args.body || args.original || args.command {
+    let wants_body = args.body || args.original || args.command;
+    if operator.summaries(std::slice::from_ref(id)).await.with_context(named)?.is_empty() {
+        return super::ledger::show(operator, id, wants_body || args.response, out).await;
+    }
+    if wants_body {
         let detail = operator.record(id).await.with_context(named)?.detail;
         let stored = match args {
             ShowArgs { command: true, .. } => detail
@@ -73,7 +77,18 @@ fn facts(full: &FullRecord, held: usize) -> Vec<(&'static str, String)> {
         ("Reason", summary.reason.to_string()),
         ("Return", text(summary.not_returned.as_deref())),
         ("Status", summary.status.map(|status| status.to_string()).unwrap_or_default()),
-        ("Failed at", summary.failed_at.to_string()),
+        (
+            if detail.keep_until.is_some() && summary.reason.is_empty() { "Delivered" } else { "Failed at" },
+            summary.failed_at.to_string(),
+        ),
+        (
+            "Kept until",
+            detail
+                .keep_until
+                .filter(|_| summary.state == State::Delivered)
+                .map(|it| it.to_string())
+                .unwrap_or_default(),
+        ),
         ("Type", summary.message_type.to_string()),
         ("Route", text(summary.route.as_deref())),
     ];

@@ -75,13 +75,12 @@ impl Demo {
                 .produce(&[if let Some(group) = group { operator.in_group(message, group)? } else { message }])
                 .await
         };
-        let urls = &stack.ports.urls;
         let (held_up, answered): (Vec<_>, Vec<_>) =
             story::messages().into_iter().partition(|message| message.message_type == TYPE_IN_OUTAGE);
         // One at a time, so that the list is in the same order on every run.
         for message in answered {
             produce(message).await?;
-            while urls.all().into_iter().any(|url| !stack.queues.contents(url).is_empty()) {
+            while stack.queued() > 0 {
                 tokio::time::sleep(Duration::from_millis(1)).await;
             }
         }

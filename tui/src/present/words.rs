@@ -1,6 +1,7 @@
 //! Wording that several screens and commands share.
 
 use nixie_core::config::Config;
+use nixie_core::delivery::traffic::Traffic;
 use nixie_core::job::{Example, JobSummary, Stopped};
 use nixie_core::record::{Record, Refusal};
 use nixie_core::text::thousands;
@@ -109,4 +110,10 @@ pub fn halt(job: &JobSummary) -> String {
 
 pub fn unreadable(number: usize) -> String {
     format!("{} left out, written by a newer nixie; upgrade this one", thousands(number))
+}
+
+/// Deliveries and failures in the last minute, and how many are retrying.
+pub fn traffic(Traffic { last_minute, retrying, has_more, .. }: Traffic) -> [String; 3] {
+    let more = if has_more { "+" } else { "" };
+    [thousands(last_minute.delivered), thousands(last_minute.failed), format!("{}{more}", thousands(retrying))]
 }

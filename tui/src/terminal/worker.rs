@@ -146,6 +146,7 @@ async fn poll(operator: &Operator, topic: Topic, config: &Arc<Config>) -> Result
         Topic::Routes => Report::Routes(operator.routes(config).await?),
         Topic::SendQueue => Report::SendQueue(operator.queued().await?),
         Topic::Unreadable => Report::Unreadable(operator.unreadable()),
+        Topic::Traffic => Report::Traffic(operator.traffic().await?),
         Topic::Jobs => Report::Jobs(operator.jobs().await?),
         Topic::Quarantine => Report::Quarantine(operator.quarantine_keys(None).await?),
     })

@@ -49,7 +49,7 @@ pub fn state(state: State) -> (&'static str, Style) {
         State::Resending => ("→", ACCENT),
         State::Waiting => ("…", ACCENT),
         State::Held => ("·", ACCENT),
-        State::Resolved | State::Returned => ("✓", GOOD),
+        State::Resolved | State::Returned | State::Delivered => ("✓", GOOD),
         State::Archived => ("-", FAINT),
     }
 }

@@ -41,6 +41,12 @@ pub fn holds(carried: &Carried, source: Option<&Record>) -> bool {
     })
 }
 
+/// A repair that was archived in doubt may have landed, so neither keeping its change nor undoing it is safe.
+pub fn stop_for_doubt(carried: &Carried, Record { summary, .. }: &Record) -> Option<Event<'static>> {
+    let reason = || format!("Not sent: it has the change to {}, which was archived and may have landed", carried.from);
+    (summary.state == State::Archived && summary.doubtful).then(|| Event::Stop { reason: reason(), offered: None })
+}
+
 /// What [`Follower::undone`] is read from. An edit can be undone only while nothing else has been made on top of it.
 pub fn undo(record: &Record, holds: impl Fn(&Carried) -> bool) -> Option<(usize, &Stored)> {
     let carried = &record.detail.carry.carried;

@@ -102,7 +102,13 @@ pub fn admit(record: &Record, config: &Config, asked: Asked) -> Result<Option<St
         return Err(Refusal::Invalid(why.into()));
     }
     let bare = Editing { revision: None, may_duplicate: options.may_duplicate };
-    transition(record, Event::Edit(asked.act.clone(), Box::new(bare)), asked.act.at)?;
+    let is_replay = asked.action.resend().is_some() && !summary.state.is_open() && options.may_duplicate;
+    if is_replay && summary.fifo.is_some() && !options.out_of_order {
+        let why = "later messages of its FIFO group may have gone since; add --out-of-order to send it after them";
+        return Err(Refusal::Invalid(why.into()));
+    } else if !is_replay {
+        transition(record, Event::Edit(asked.act.clone(), Box::new(bare)), asked.act.at)?;
+    }
     match (&record.detail.origin, asked.action) {
         (Some(origin), Action::Resend(_)) => {
             let source = config.last_source_for(&origin.queue_arn);

@@ -6,10 +6,11 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 use super::place::{Finding, Place};
-use super::{Auth, Config, EditPolicy, Field, FieldType, Limits, Retries, Route, Rule, Source, Step};
+use super::{Auth, Config, EditPolicy, Field, FieldType, Limits, Outcome, Retries, Route, Rule, Source, Step, Verify};
 use crate::text::suggestion;
 use crate::time::{DAY, HOUR, MINUTE};
 use crate::wire::message::{QueueName, same_queue};
+use crate::wire::recipient::Recipient;
 use nixie_document::template;
 
 const MAX_STEPS: usize = 20;
@@ -50,7 +51,7 @@ pub fn findings(config: &Config) -> Vec<Finding> {
         let mut place = sources.at(name);
         check_name(&mut place, name.strip_suffix(".fifo").unwrap_or(name));
         let queue = queue_of(name, source);
-        let return_to = source.return_to.as_deref().and_then(|to| crate::wire::recipient::Recipient::parse(to).err());
+        let return_to = source.return_to.as_deref().and_then(|to| Recipient::parse(to).err());
         for (key, problem) in [("queue", QueueName::parse(&queue).err()), ("return_to", return_to)] {
             if let Some(why) = problem {
                 place.at(key).report(why);
@@ -74,12 +75,25 @@ fn check_name(place: &mut Place, name: &str) {
 
 fn check_route(place: &mut Place, route: &Route) {
     place.require(!route.types.is_empty(), "types", "list at least one message type, or \"*\" for all");
-    match (&route.url, route.steps.len()) {
-        (Some(url), 0) => check_url(&mut place.at("url"), url),
-        (Some(_), _) => place.at("url").report("a route has either `url` or `steps`; remove one"),
-        (None, 0) => place.report("the key `url` is missing; add it, or list `steps`"),
-        (None, count) => place.require(count <= MAX_STEPS, "steps", format!("a route has at most {MAX_STEPS} steps")),
+    let ways = [route.url.is_some(), route.url_secret.is_some(), route.to.is_some(), !route.steps.is_empty()];
+    match (ways.into_iter().filter(|it| *it).count(), &route.url) {
+        (0, _) => place.report("the key `url` is missing; add it, or list `steps`"),
+        (1, _) => route.url.iter().for_each(|url| check_url(&mut place.at("url"), url)),
+        (_, Some(_)) if ways[3] => place.at("url").report("a route has either `url` or `steps`; remove one"),
+        _ => place.report("a route has only one of `url`, `url_secret`, `to` and `steps`; remove the others"),
     }
+    place.require(route.steps.len() <= MAX_STEPS, "steps", format!("a route has at most {MAX_STEPS} steps"));
+    if let Some(to) = &route.to {
+        Recipient::parse(to).err().into_iter().for_each(|why| place.at("to").report(why));
+        let is_for_the_web =
+            route.auth.is_some() || route.method.is_some() || route.idempotent || route.verify.is_some();
+        let advice = "`to` takes no `auth`, `method`, `headers`, `rules`, `idempotent` or `verify`; remove them";
+        place.require(!is_for_the_web && route.headers.is_empty() && route.rules.is_empty(), "to", advice);
+    }
+    let advice = "each step has its own `verify`; move it into one";
+    place.require(route.verify.is_none() || route.steps.is_empty(), "verify", advice);
+    let keep_fits = route.keep_delivered.is_none_or(|keep| keep >= MINUTE);
+    place.require(keep_fits, "keep_delivered", "`keep_delivered` must be 1m or more");
     let inherited = Step {
         method: route.method.clone(),
         content_type: route.content_type.clone(),
@@ -89,6 +103,8 @@ fn check_route(place: &mut Place, route: &Route) {
         ca: route.ca.clone(),
         client_certificate: route.client_certificate.clone(),
         rules: route.rules.clone(),
+        url_secret: route.url_secret.clone(),
+        verify: route.verify.clone(),
         ..Step::default()
     };
     check_request(place, &inherited);
@@ -137,7 +153,13 @@ fn check_steps(route: &mut Place, steps: &[Step]) {
         let mut place = list.at(index);
         check_name(&mut place.at("name"), &step.name);
         place.require(names.insert(&step.name), "name", format!("there is already a step `{}`; rename one", step.name));
-        check_url(&mut place.at("url"), &step.url);
+        match (step.url.is_empty(), &step.url_secret) {
+            (true, None) => place.report("the key `url` is missing; add it"),
+            (false, None) => check_url(&mut place.at("url"), &step.url),
+            (is_alone, Some(_)) => {
+                place.require(is_alone, "url", "a step has either `url` or `url_secret`; remove one")
+            }
+        }
         check_request(&mut place, step);
         if let Some(body) = &step.body {
             check_template(&mut place.at("body"), body);
@@ -188,6 +210,26 @@ fn check_request(place: &mut Place, step: &Step) {
     place.require(step.auth.as_ref().and_then(Auth::secret) != Some(""), "auth", "`secret` must name a secret");
     for (index, rule) in step.rules.iter().enumerate() {
         check_rule(&mut place.at("rules").at(index), rule);
+    }
+    let is_name = step.url_secret.as_ref().is_none_or(|name| !name.is_empty() && !name.contains("://"));
+    place.require(is_name, "url_secret", "`url_secret` must name a secret that holds the URL");
+    step.verify.iter().for_each(|verify| check_verify(&mut place.at("verify"), verify));
+}
+
+fn check_verify(place: &mut Place, verify: &Verify) {
+    check_url(&mut place.at("url"), &verify.url);
+    let is_about_one = template_start(&verify.url).is_some() || verify.rules.iter().any(|it| it.equals.is_some());
+    place.require(is_about_one, "url", "this asks the same about every message; put {{ id }} or a field in it");
+    // The question waits in a queue, which delays for no longer.
+    let after_fits = (Duration::from_secs(1)..=MINUTE * 15).contains(&verify.after());
+    place.require(after_fits, "after", "`after` must be from 1s to 15m");
+    place.require(!verify.rules.is_empty(), "rules", "list a rule at least, since `verify` has none of its own");
+    for (index, rule) in verify.rules.iter().enumerate() {
+        let mut rules = place.at("rules");
+        let mut place = rules.at(index);
+        check_rule(&mut place, rule);
+        rule.equals.iter().for_each(|source| check_template(&mut place, source));
+        place.require(rule.outcome != Outcome::Rejected, "outcome", "here it is delivered, retry or unknown");
     }
 }
 

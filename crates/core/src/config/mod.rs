@@ -12,6 +12,7 @@ mod rule;
 #[cfg(test)]
 mod tests;
 mod values;
+mod verify;
 
 use std::time::Duration;
 
@@ -23,8 +24,11 @@ pub use self::check::template_start;
 pub use self::error::{ConfigError, Problem};
 pub use self::field::{EditPolicy, Field, FieldType, Policy, QUERY_KEYS};
 pub use self::newer::unknown_to_format_1;
+pub(crate) use self::review::is_private;
 pub use self::route::{Auth, Condition, Limits, Retries, Route, Step};
 pub use self::rule::{Outcome, Rule, parse_status};
+pub use self::verify::Verify;
+use crate::wire::event;
 use crate::wire::message::{queue_name, same_queue};
 use nixie_document::Path;
 
@@ -106,13 +110,15 @@ impl Config {
         }
     }
 
-    /// All that decides what a record's summary says of its body. When this changes, records are read again.
+    /// All that decides what a record's summary says of its body, and how its doubt is verified. When this changes, records are read again.
     pub fn what_it_reads(&self) -> String {
         let paths = |fields: &[Field]| Vec::from_iter(fields.iter().map(|it| format!("{}={}", it.name, it.path)));
         let sources =
             self.sources.iter().map(|(name, it)| (name, &it.queue, &it.message_type, &it.reason, paths(&it.fields)));
         let routes = self.routes.values().filter(|it| !it.fields.is_empty()).map(|it| (&it.types, paths(&it.fields)));
-        format!("{:?}{:?}", Vec::from_iter(sources), Vec::from_iter(routes))
+        let questions =
+            self.routes.values().flat_map(|it| &it.steps).filter_map(|it| Some(it.verify.as_ref()?.digest()));
+        format!("{:?}{:?}{}", Vec::from_iter(sources), Vec::from_iter(routes), String::from_iter(questions))
     }
 
     /// For one that is stored.
@@ -135,17 +141,32 @@ impl Config {
     }
 
     pub fn route_for(&self, message_type: &str) -> Option<&Route> {
-        self.route_naming(message_type).or_else(|| self.route_naming("*"))
+        self.route_naming(message_type).or_else(|| self.route_for_the_rest(message_type))
     }
 
     /// Whose policy a record is under, given the name of the route that it took, which may have gone since.
     pub fn route_of(&self, message_type: &str, took: Option<&str>) -> Option<&Route> {
         let own = took.and_then(|name| self.routes.get(name).or(self.former_routes.get(name)));
-        self.route_naming(message_type).or(own).or_else(|| self.route_naming("*"))
+        self.route_naming(message_type).or(own).or_else(|| self.route_for_the_rest(message_type))
     }
 
+    /// The route that has the very type, or else the longest pattern for it. An event fits no pattern.
     pub fn route_naming(&self, message_type: &str) -> Option<&Route> {
-        self.routes.values().find(|route| route.types.iter().any(|each| each == message_type))
+        let types = || self.routes.values().flat_map(|route| route.types.iter().map(move |each| (each, route)));
+        let fitting =
+            || types().filter(|(each, _)| *each != "*" && !event::is_event(message_type) && fits(each, message_type));
+        let exact = types().find(|(each, _)| *each == message_type);
+        exact.or_else(|| fitting().min_by_key(|(each, _)| std::cmp::Reverse(each.len()))).map(|(_, route)| route)
+    }
+
+    fn route_for_the_rest(&self, message_type: &str) -> Option<&Route> {
+        self.route_naming("*").filter(|_| !event::is_event(message_type))
+    }
+
+    /// The types of event that some route takes. No others are made.
+    pub fn events(&self) -> Vec<&'static str> {
+        let named = self.routes.values().flat_map(|route| &route.types);
+        named.filter_map(|each| event::TYPES.into_iter().find(|it| it == each)).collect()
     }
 
     /// Takes what only `earlier` has, and says whether there was any. Later versions must be offered first.
@@ -182,6 +203,14 @@ impl Config {
         let of_routes = self.routes.values().flat_map(|route| &route.fields);
         of_routes.chain(self.sources.values().flat_map(|source| &source.fields))
     }
+}
+
+/// Each `*` stands for any text.
+fn fits(pattern: &str, text: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return false };
+    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let inside = text.strip_prefix(start).and_then(|it| it.strip_suffix(end));
+    inside.and_then(|it| middle.split('*').try_fold(it, |rest, part| Some(rest.split_once(part)?.1))).is_some()
 }
 
 impl Source {

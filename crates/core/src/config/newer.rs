@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use toml::{Table, Value};
 
+use crate::wire::event::is_event;
+
 /// For each kind of table, named by the key that holds it, the keys that the first release knew. This never changes.
 const KNOWN: [(&str, &str); 10] = [
     ("", "retention routes sources"),
@@ -36,6 +38,14 @@ fn look(kind: &str, value: &Value, unknown: &mut BTreeSet<String>) {
         match (kind, &**key, value) {
             _ if !known.split_whitespace().any(|each| each == key) => _ = unknown.insert(key.clone()),
             ("auth", "kind", Value::String(name)) if !AUTH_KINDS.contains(&&**name) => _ = unknown.insert(name.clone()),
+            ("routes", "types", types) => {
+                let all = types
+                    .as_array()
+                    .map_or(std::slice::from_ref(value), Vec::as_slice)
+                    .iter()
+                    .filter_map(Value::as_str);
+                unknown.extend(all.filter(|it| (it.contains('*') && *it != "*") || is_event(it)).map(Into::into));
+            }
             ("", _, Value::Table(named)) => named.values().for_each(|each| look(key, each, unknown)),
             _ => look(key, value, unknown),
         }

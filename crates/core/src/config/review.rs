@@ -6,10 +6,11 @@ use url::{Host, Url};
 use super::place::{Finding, Place};
 use super::{Auth, Config, Route, Step, template_start};
 use crate::text::suggestion;
+use crate::wire::event;
 use nixie_document::{charset, template};
 
 /// What the templates of a step can use. A route's `template` has the members of the message instead.
-const VARIABLES: [&str; 5] = ["id", "type", "fields", "steps", "message"];
+const VARIABLES: [&str; 6] = ["id", "type", "fields", "steps", "message", "attributes"];
 
 /// Takes a config whose steps have inherited their route's settings.
 pub fn findings(config: &Config) -> Vec<Finding> {
@@ -20,6 +21,11 @@ pub fn findings(config: &Config) -> Vec<Finding> {
         let mut place = routes.at(&route.name);
         if let Some(source) = &route.template {
             check_names(&mut place.at("template"), source, None);
+        }
+        for name in route.types.iter().filter(|name| name.starts_with("nixie.")) {
+            let advice = format!("there is no event `{name}`; {}", suggestion(name, &event::TYPES));
+            place.require(event::is_event(name), "types", advice);
+            place.require(!route.ordered, "ordered", "events have no group; give them a route that is not ordered");
         }
         for (index, step) in route.steps.iter().enumerate() {
             check_templates(&mut place, route, index);
@@ -43,6 +49,8 @@ fn check_templates(route_place: &mut Place, route: &Route, index: usize) {
     let mut steps = route_place.at("steps");
     let mut place = steps.at(index);
     let headers = step.headers.values().map(|value| ("headers", value));
+    let asked = step.verify.iter().flat_map(|it| it.rules.iter().flat_map(|rule| &rule.equals).chain([&it.url]));
+    let headers = headers.chain(asked.map(|source| ("verify", source)));
     for (key, source) in [("url", &step.url)].into_iter().chain(step.body.iter().map(|it| ("body", it))).chain(headers)
     {
         if template_start(source).is_some() {
@@ -80,7 +88,11 @@ fn check_untemplated(place: &mut Place, step: &Step) {
         _ => Vec::new(),
     };
     let of_auth = of_auth.into_iter().flatten().map(String::as_str).chain(step.auth.as_ref().and_then(Auth::secret));
-    let others = [("client_certificate", &step.client_certificate), ("content_type", &step.content_type)];
+    let others = [
+        ("client_certificate", &step.client_certificate),
+        ("url_secret", &step.url_secret),
+        ("content_type", &step.content_type),
+    ];
     let others = others.into_iter().filter_map(|(key, text)| Some((key, text.as_deref()?)));
     for (key, text) in of_auth.map(|text| ("auth", text)).chain(others) {
         let message = format!("`{key}` takes no template; write the value out, with a route for each");
@@ -91,15 +103,20 @@ fn check_untemplated(place: &mut Place, step: &Step) {
 fn check_plain_http(place: &mut Place, route: &Route, step: &Step) {
     let Some(auth) = step.auth.as_ref().filter(|_| !route.allow_plain_http) else { return };
     let token_url = if let Auth::Oauth2 { token_url, .. } = auth { Some(token_url) } else { None };
-    for url in [&step.url].into_iter().chain(token_url) {
+    for url in [&step.url].into_iter().chain(token_url).chain(step.verify.as_ref().map(|it| &it.url)) {
         let Ok(url) = Url::parse(&url[..template_start(url).unwrap_or(url.len())]) else { continue };
-        let is_loopback = match url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        };
         let (host, advice) = (url.host_str().unwrap_or_default(), "use https, or set `allow_plain_http = true`");
         let message = format!("the credentials would go to {host} unencrypted; {advice} on the route");
-        place.require(url.scheme() == "https" || is_loopback, "auth", message);
+        place.require(is_private(&url), "auth", message);
+    }
+}
+
+/// Whether nobody on the way can read a call to it.
+pub fn is_private(url: &Url) -> bool {
+    match url.host() {
+        _ if url.scheme() == "https" => true,
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::{EditPolicy, Field, Policy, Rule, Source, values};
+use super::{EditPolicy, Field, Policy, Rule, Source, Verify, values};
 use crate::time::{CLOCKS_APART, DAY, MINUTE};
 use crate::wire::recipient::Recipient;
 use nixie_document::Path;
@@ -33,7 +33,7 @@ pub struct Route {
     pub(super) key_lifetime: Option<Duration>,
     /// Credentials may go over plain HTTP to other machines.
     #[serde(default)]
-    pub(super) allow_plain_http: bool,
+    pub allow_plain_http: bool,
     /// Builds the document from a JSON command.
     pub template: Option<String>,
     #[serde(default)]
@@ -53,7 +53,15 @@ pub struct Route {
     #[serde(default)]
     pub steps: Vec<Step>,
 
+    /// How long each delivered message is kept as a record.
+    #[serde(default, deserialize_with = "values::optional_duration")]
+    pub keep_delivered: Option<Duration>,
+
     pub(super) url: Option<String>,
+    pub(super) url_secret: Option<String>,
+    /// A queue, a topic or a function.
+    pub(super) to: Option<String>,
+    pub(super) verify: Option<Verify>,
     pub(super) method: Option<String>,
     pub content_type: Option<String>,
     #[serde(default)]
@@ -69,12 +77,16 @@ pub struct Route {
     pub(super) rules: Vec<Rule>,
 }
 
-/// One call. Its URL, headers and body are templates over `id`, `fields`, `message` and earlier `steps`.
+/// One call. Its URL, headers and body are templates over `id`, `fields`, `message`, `attributes` and earlier `steps`.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Step {
     pub name: String,
+    #[serde(default)]
     pub url: String,
+    /// The name of the secret that holds the URL, in place of `url`.
+    pub url_secret: Option<String>,
+    pub verify: Option<Verify>,
     pub(super) method: Option<String>,
     pub content_type: Option<String>,
     #[serde(default)]
@@ -188,18 +200,10 @@ impl Default for Retries {
 impl Route {
     /// The route by which dead letters go back to `queue`.
     pub fn to_queue(queue: &str, source: Option<&Source>) -> Route {
-        let to = Recipient::of(queue);
-        let step =
-            Step { name: ONLY_STEP.into(), queue: Some(queue.into()), timeout: Some(QUEUE_TIMEOUT), ..Step::default() };
-        Route {
-            name: to.route(),
-            idempotent: to.is_fifo(),
-            key_lifetime: Some(DEDUPLICATION_WINDOW - CLOCKS_APART - QUEUE_TIMEOUT),
-            retries: source.map(|source| source.retries).unwrap_or_default(),
-            limits: source.map(|source| source.limits).unwrap_or_default(),
-            steps: vec![step],
-            ..Route::default()
-        }
+        let (retries, limits) = source.map(|source| (source.retries, source.limits)).unwrap_or_default();
+        let mut route = Route { to: Some(queue.into()), retries, limits, ..Route::default() };
+        route.complete(&Recipient::of(queue).route());
+        route
     }
 
     pub fn policy(&self) -> Policy<'_> {
@@ -221,11 +225,18 @@ impl Route {
         self.steps.iter().find(|step| step.name == name)
     }
 
-    /// Turns `url` into a step, and hands the route's settings down to its steps.
+    /// Turns `url` or `to` into a step, and hands the route's settings down to its steps.
     pub(super) fn complete(&mut self, name: &str) {
         self.name = name.into();
-        if let Some(url) = self.url.take() {
-            self.steps.push(Step { name: ONLY_STEP.into(), url, ..Step::default() });
+        if let Some(to) = &self.to {
+            self.idempotent = Recipient::of(to).is_fifo();
+            self.key_lifetime = Some(DEDUPLICATION_WINDOW - CLOCKS_APART - QUEUE_TIMEOUT);
+            self.timeout = Some(QUEUE_TIMEOUT);
+        }
+        if self.steps.is_empty() {
+            let (url, url_secret) = (self.url.take().unwrap_or_default(), self.url_secret.take());
+            let (queue, verify) = (self.to.take(), self.verify.take());
+            self.steps.push(Step { name: ONLY_STEP.into(), url, url_secret, queue, verify, ..Step::default() });
         }
         for step in &mut self.steps {
             step.method = step.method.take().or_else(|| self.method.clone()).map(|method| method.to_uppercase());
@@ -247,6 +258,10 @@ impl Route {
 }
 
 impl Step {
+    pub fn as_lookup(&self, verify: &Verify) -> Step {
+        Step { url: verify.url.clone(), url_secret: None, method: Some("GET".into()), body: None, ..self.clone() }
+    }
+
     pub fn method(&self) -> &str {
         self.method.as_deref().unwrap_or("POST")
     }

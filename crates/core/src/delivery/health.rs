@@ -9,10 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use super::backoff::backoff;
 use crate::config::Retries;
+use crate::config::Route;
 use crate::destination::http::reply::Reply;
 use crate::text::digest;
 use crate::time::{HOUR, MINUTE, Time};
 use crate::wire::Act;
+use crate::wire::event::{Event, ROUTE_DOWN, ROUTE_UP, is_event};
 use crate::wire::format::is_default;
 
 /// Different messages in a row that must fail before the breaker opens.
@@ -225,6 +227,22 @@ impl Health {
         if let Some(outage) = &mut self.outage {
             (outage.next_probe, outage.is_probing, outage.is_forced) = (now, false, true);
         }
+    }
+
+    /// What the change from `before` tells. A route for events alone tells nothing.
+    pub fn events(&self, before: &Health, route: &Route) -> Vec<Event> {
+        let (kind, outage) = match (&before.outage, &self.outage) {
+            _ if route.types.iter().all(|it| is_event(it)) && !route.types.is_empty() => return Vec::new(),
+            (None, Some(outage)) => (ROUTE_DOWN, outage),
+            (Some(outage), None) => (ROUTE_UP, outage),
+            _ => return Vec::new(),
+        };
+        let status = self.latest_error.as_ref().and_then(|error| error.status).filter(|_| kind == ROUTE_DOWN);
+        vec![Event::new(
+            kind,
+            "",
+            serde_json::json!({ "route": route.name, "down_since": outage.since.to_string(), "status": status }),
+        )]
     }
 
     /// The step to ping before a message is risked as the probe, where a failed call would leave that in doubt.

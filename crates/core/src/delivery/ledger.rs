@@ -262,6 +262,18 @@ pub struct Entry {
     /// Whether capture must hear of the ending. A first delivery has no record to update.
     #[serde(default, skip_serializing_if = "is_default")]
     pub needs_mark: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub about: About,
+}
+
+/// For whoever asks after a message that has no record. Format 1 did not say.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct About {
+    pub route: String,
+    pub sent_at: Time,
+    /// It has gone back to its queue, because its call failed or its route is down or paused.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_retrying: bool,
 }
 
 impl Entry {
@@ -276,7 +288,7 @@ impl Entry {
             Phase::Closed(ending) => Phase::Closed(Ending { reason: String::new(), ..ending.clone() }),
             other => other.clone(),
         };
-        Entry { fingerprint: self.fingerprint.clone(), phase, ..Entry::default() }
+        Entry { fingerprint: self.fingerprint.clone(), phase, about: self.about.clone(), ..Entry::default() }
     }
 
     /// What is kept once its record is purged. It must be closed, or a late copy of the message would be sent again.

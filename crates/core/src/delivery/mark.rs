@@ -38,6 +38,9 @@ pub struct Mark {
     /// Only in generation 0: later ones have a record already.
     #[serde(default, skip_serializing_if = "is_default")]
     pub arrival: Option<Arrival>,
+    /// For a first delivery on a route that keeps them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keep_until: Option<Time>,
 }
 
 /// The message as the producer sent it.
@@ -103,6 +106,13 @@ pub struct Ticket {
     pub generation: u32,
 }
 
+/// Asks the send function to verify a record's call in doubt. It has waited the route's `after` in the retry queue.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Question {
+    pub record: String,
+    pub generation: u32,
+}
+
 /// A message of the send queue, as it waits in the retry queue. It is carried whole, so it keeps its id and its age.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "moved", rename_all = "snake_case")]
@@ -145,4 +155,12 @@ impl Internal for Ticket {
 
 impl Internal for AccessCheck {
     const ATTRIBUTE: &str = "NixieCheck";
+}
+
+impl Internal for Question {
+    const ATTRIBUTE: &str = "NixieVerify";
+}
+
+impl Internal for super::traffic::Counts {
+    const ATTRIBUTE: &str = "NixieCounts";
 }

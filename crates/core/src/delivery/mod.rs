@@ -2,7 +2,7 @@
 //!
 //! [`attempt`] decides the next step, and [`retry`] whether and when to try again. The [`ledger`] remembers each call,
 //! [`health`] is a route's circuit breaker, [`limit`] keeps to its limits, [`window`] finds what it can take,
-//! and a [`mark`] tells how an attempt ended.
+//! a [`mark`] tells how an attempt ended, and [`traffic`] counts them.
 
 pub mod attempt;
 pub mod backoff;
@@ -11,6 +11,7 @@ pub mod ledger;
 pub mod limit;
 pub mod mark;
 pub mod retry;
+pub mod traffic;
 pub mod window;
 
 use self::ledger::Verdict;

@@ -1,10 +1,7 @@
-//! The queue, topic or function that a dead letter goes back to.
+//! The queue, topic or function that a message goes to.
 
-use base64::Engine;
-use serde::Deserialize;
-
-use crate::wire::content::Bytes;
-use crate::wire::message::{Attribute, Message};
+use crate::wire::message::Message;
+use crate::wire::published;
 use crate::wire::recipient::Recipient;
 
 /// The name under which a step keeps the id that AWS gave its message.
@@ -15,7 +12,8 @@ pub fn request(to: &str, max_bytes: usize, message: Message, key: &str) -> Resul
     let to = Recipient::of(to);
     let mut message = match to {
         Recipient::Queue(_) => message,
-        Recipient::Topic(_) => as_published(message),
+        // SNS wraps what it is given, so a notification goes to a topic as it was first published.
+        Recipient::Topic(_) => published::to_topic(&message).map_or(message, |it| it.message),
         Recipient::Function(_) if serde_json::from_str::<serde::de::IgnoredAny>(&message.body).is_ok() => {
             Message::new(message.body)
         }
@@ -34,31 +32,4 @@ pub fn lacks_group(to: Recipient, group: Option<&str>) -> Option<String> {
     let kind = to.kind_and_name().0;
     (to.is_fifo() && group.is_none())
         .then(|| format!("{to} is a FIFO {kind}, and the message has no group; give one with --group, or name another"))
-}
-
-/// SNS wraps what it is given, so a notification goes to a topic as it was first published.
-fn as_published(message: Message) -> Message {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "PascalCase")]
-    struct Notification {
-        r#type: String,
-        topic_arn: String,
-        message: String,
-        #[serde(default)]
-        message_attributes: std::collections::BTreeMap<String, Typed>,
-    }
-    #[derive(Deserialize)]
-    #[serde(rename_all = "PascalCase")]
-    struct Typed {
-        r#type: String,
-        value: String,
-    }
-    let is_one = |it: &Notification| it.r#type == "Notification" && !it.topic_arn.is_empty();
-    let Some(notification) = serde_json::from_str(&message.body).ok().filter(is_one) else { return message };
-    let attribute = |(name, Typed { r#type, value })| {
-        let binary = base64::engine::general_purpose::STANDARD.decode(&value).ok().filter(|_| r#type == "Binary");
-        (name, Attribute { data_type: r#type, value: Bytes(binary.unwrap_or(value.into())) })
-    };
-    let attributes = notification.message_attributes.into_iter().map(attribute).collect();
-    Message { body: notification.message, attributes, ..message }
 }

@@ -18,7 +18,7 @@ use self::needles::{Choices, Needles};
 pub use self::parse::{QueryError, quote};
 use self::payload::Check;
 pub use self::payload::{Payload, Spot};
-use crate::record::{State, Summary};
+use crate::record::{Shelf, State, Summary};
 use crate::time::Time;
 use nixie_document::Document;
 
@@ -106,11 +106,15 @@ impl Query {
     }
 
     pub fn wants_open(&self) -> bool {
-        State::ALL.into_iter().any(|state| state.is_open() && self.wants_state(state))
+        self.wants_shelf(Shelf::Open)
     }
 
     pub fn wants_closed(&self) -> bool {
-        State::ALL.into_iter().any(|state| !state.is_open() && self.wants_state(state))
+        self.wants_shelf(Shelf::Closed) || self.wants_shelf(Shelf::Kept)
+    }
+
+    pub fn wants_shelf(&self, shelf: Shelf) -> bool {
+        State::ALL.into_iter().any(|state| state.shelf() == shelf && self.wants_state(state))
     }
 
     /// The only ids that can match, so that they can be read directly.
@@ -160,7 +164,10 @@ impl Test {
             Test::Id(ids) => ids.contains(&*summary.id),
             Test::Route(names) => names.has(summary.route.as_deref().unwrap_or_default()),
             Test::Source(names) => names.has(summary.source.as_deref().unwrap_or_default()),
-            Test::Cause(causes) => causes.iter().any(|cause| **cause == *summary.cause),
+            Test::Cause(causes) => causes.iter().any(|cause| {
+                **cause == *summary.cause
+                    || (cause.starts_with('#') && *cause == crate::record::cause_key(&summary.cause))
+            }),
             Test::Field(name, wanted) => summary.fields.values(name).any(|value| wanted.has(value)),
             Test::Group(groups, wanted) => {
                 summary.fifo.as_ref().is_some_and(|fifo| groups.contains(&fifo.group))

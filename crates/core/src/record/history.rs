@@ -36,9 +36,23 @@ pub enum HistoryKind {
     Note,
     ConfirmedDelivered,
     ConfirmedNotDelivered,
+    /// The service said so, when `verify` asked.
+    VerifiedDelivered,
+    VerifiedNotDelivered,
+    NotVerified,
 }
 
 impl HistoryKind {
+    pub fn ends_doubt(self) -> bool {
+        use HistoryKind::*;
+        matches!(self, ConfirmedDelivered | ConfirmedNotDelivered | VerifiedDelivered | VerifiedNotDelivered)
+    }
+
+    /// It leaves the record as it was, so an action on the version before still holds.
+    pub fn is_remark(self) -> bool {
+        matches!(self, HistoryKind::Note | HistoryKind::NotVerified)
+    }
+
     pub fn words(self) -> &'static str {
         match self {
             HistoryKind::Failed => "failed",
@@ -61,6 +75,9 @@ impl HistoryKind {
             HistoryKind::Note => "note",
             HistoryKind::ConfirmedDelivered => "confirmed as delivered",
             HistoryKind::ConfirmedNotDelivered => "confirmed as not delivered",
+            HistoryKind::VerifiedDelivered => "verified as delivered",
+            HistoryKind::VerifiedNotDelivered => "verified as not delivered",
+            HistoryKind::NotVerified => "not verified",
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod carry;
 pub mod cause;
+mod events;
 mod fields;
 mod history;
 mod id;
@@ -10,12 +11,14 @@ mod refusal;
 #[cfg(test)]
 mod tests;
 mod transition;
+pub mod verify;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::carry::{Carried, Carry, Rule, Swap};
+pub use self::events::{cause_key, events};
 pub use self::fields::Fields;
 pub use self::history::{FieldChange, HistoryEntry, HistoryKind, Revision};
 pub use self::id::Id;
@@ -45,10 +48,20 @@ pub enum State {
     Resolved,
     Archived,
     Returned,
+    /// It never failed, and its route keeps what it delivers.
+    Delivered,
+}
+
+/// Records are listed in three parts, so that kept deliveries slow no other list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shelf {
+    Open,
+    Closed,
+    Kept,
 }
 
 impl State {
-    pub const ALL: [State; 8] = [
+    pub const ALL: [State; 9] = [
         State::Failed,
         State::Unknown,
         State::Resending,
@@ -57,6 +70,7 @@ impl State {
         State::Resolved,
         State::Archived,
         State::Returned,
+        State::Delivered,
     ];
 
     pub fn name(self) -> &'static str {
@@ -69,11 +83,25 @@ impl State {
             State::Resolved => "resolved",
             State::Archived => "archived",
             State::Returned => "returned",
+            State::Delivered => "delivered",
         }
     }
 
     pub fn is_open(self) -> bool {
-        !matches!(self, State::Resolved | State::Archived | State::Returned)
+        self.shelf() == Shelf::Open
+    }
+
+    pub fn shelf(self) -> Shelf {
+        match self {
+            State::Resolved | State::Archived | State::Returned => Shelf::Closed,
+            State::Delivered => Shelf::Kept,
+            _ => Shelf::Open,
+        }
+    }
+
+    /// A closed record goes again only for a person who accepts a duplicate.
+    pub fn may_be_resent(self, may_duplicate: bool) -> bool {
+        self.is_at_rest() || (may_duplicate && !self.is_open())
     }
 
     /// Open, and not on its way anywhere: a person can resend or archive it.
@@ -125,7 +153,7 @@ pub struct Summary {
     /// Why it is not back on its queue. `reason` stays what its consumer failed on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub not_returned: Option<Label>,
-    /// How many of its latest versions only added a note.
+    /// How many of its latest versions only added a note, or a question that settled nothing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub noted: u16,
 }
@@ -211,6 +239,11 @@ pub struct Detail {
     pub restored: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub carry: Carry,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub verified: verify::Verified,
+    /// When it is purged, if it is still `delivered` by then.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keep_until: Option<Time>,
 }
 
 impl Detail {
@@ -235,6 +268,8 @@ impl Detail {
             destination: None,
             restored: false,
             carry: Carry::default(),
+            verified: Default::default(),
+            keep_until: None,
         }
     }
 }

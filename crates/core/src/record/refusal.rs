@@ -76,6 +76,7 @@ fn wrong_state(state: State) -> String {
         State::Resending => "it is already taken: a resend is on its way; wait for the result".into(),
         State::Archived => "it is archived; restore it first".into(),
         State::Resolved | State::Returned => format!("it is already {state}"),
+        State::Delivered => "it is already delivered; only a resend with --may-duplicate sends it again".into(),
         _ => format!("it is {state}, not archived"),
     }
 }

@@ -17,6 +17,7 @@ fn mark(generation: u32, verdict: Verdict) -> Mark {
         not_before: Time(0),
         snapshot: None,
         arrival: None,
+        keep_until: None,
     }
 }
 
@@ -73,7 +74,7 @@ fn a_late_success_is_recorded_once_and_blocks_resends() {
     let late = mark(0, Verdict::Delivered);
     let (resolved, entry) = transition(&resending, Event::Marked(&late, None), Time(9)).unwrap();
     assert_eq!(entry.kind, HistoryKind::LateSuccess);
-    assert_eq!(step(&resolved, resend(true)), Err(Refusal::WrongState(State::Resolved)));
+    assert_eq!(step(&resolved, resend(false)), Err(Refusal::WrongState(State::Resolved)));
     assert_eq!(step(&resolved, Event::Marked(&late, None)), Err(Refusal::Known));
 }
 
@@ -91,7 +92,7 @@ fn confirming_a_middle_step_leaves_the_rest_to_run() {
 #[test]
 fn restore_brings_doubt_back_with_the_record() {
     let archived = step(&captured(&mark(0, Verdict::Unknown)), Event::Archive(Act::default())).unwrap();
-    assert_eq!(step(&archived, resend(true)), Err(Refusal::WrongState(State::Archived)));
+    assert_eq!(step(&archived, resend(false)), Err(Refusal::WrongState(State::Archived)));
     assert_eq!(step(&archived, Event::Restore(Act::default())).unwrap().summary.state, State::Unknown);
 }
 

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use super::verify::{Finding, Verified};
 use super::{Act, Carried, Detail, Fields, HistoryEntry, HistoryKind, Record, Refusal, Revision, Rule, State};
-use crate::delivery::ledger::{Calls, Progress, Verdict};
+use crate::delivery::ledger::{Call, Calls, Progress, Verdict};
 use crate::delivery::mark::Mark;
 use crate::destination::MAX_REASON_BYTES;
 use crate::record::cause::cause_of;
@@ -14,6 +15,8 @@ use crate::wire::recipient::Recipient;
 const MAX_ACTORS_BYTES: usize = 1024;
 /// Whoever joins or leaves a line moves it on. In case they die first, the sweep looks after this long.
 const LINE_PATIENCE: Duration = Duration::from_secs(60);
+/// Whoever leaves a record in doubt has it verified. In case that question is lost, the sweep asks after this long.
+const QUESTION_PATIENCE: Duration = Duration::from_secs(180);
 
 #[derive(Clone, Debug)]
 pub enum Event<'a> {
@@ -53,6 +56,12 @@ pub enum Event<'a> {
         revision: Option<Box<(Revision, Fields)>>,
     },
     Forget(Act),
+    /// The service was asked about the call in doubt, unless there is no `lookup`.
+    Verified {
+        finding: Finding,
+        words: String,
+        lookup: Option<Box<Call>>,
+    },
 }
 
 #[derive(Clone, Debug, Default)]
@@ -89,9 +98,11 @@ pub fn transition(record: &Record, event: Event, now: Time) -> Result<(Record, H
         revision: None,
     };
     entry.kind = apply(&mut next, &mut entry, event)?;
-    next.summary.noted = if entry.kind == HistoryKind::Note { record.summary.noted.saturating_add(1) } else { 0 };
-    if !matches!(next.summary.state, State::Resending | State::Waiting) {
-        let may_move_line = next.summary.state == State::Held || !next.summary.state.is_open();
+    next.summary.noted = if entry.kind.is_remark() { record.summary.noted.saturating_add(1) } else { 0 };
+    if next.rests_in_doubt() {
+        next.detail.due = if record.rests_in_doubt() { next.detail.due } else { Some(now + QUESTION_PATIENCE) };
+    } else if !matches!(next.summary.state, State::Resending | State::Waiting) {
+        let may_move_line = next.summary.state == State::Held || next.summary.state.shelf() == super::Shelf::Closed;
         next.detail.due = (may_move_line && next.summary.ordered().is_some()).then(|| now + LINE_PATIENCE);
     }
     if let Some(act) = &entry.act {
@@ -113,7 +124,7 @@ fn apply(record: &mut Record, entry: &mut HistoryEntry, event: Event) -> Result<
             Ok(HistoryKind::Failed)
         }
         Event::Resend(act, resending) => {
-            require(state.is_at_rest())?;
+            require(state.may_be_resent(resending.editing.may_duplicate))?;
             entry.act = Some(act);
             resend(record, entry, *resending)
         }
@@ -184,6 +195,12 @@ fn apply(record: &mut Record, entry: &mut HistoryEntry, event: Event) -> Result<
             (entry.act, record.detail.carry.rule) = (Some(act), None);
             Ok(HistoryKind::Forgot)
         }
+        Event::Verified { finding, words, lookup } => {
+            require(record.rests_in_doubt())?;
+            entry.status = lookup.as_ref().and_then(|call| call.reply.as_ref()).map(|reply| reply.status);
+            entry.calls.kept.extend(lookup.map(|call| *call));
+            verified(record, entry, finding, words)
+        }
         Event::GiveUp => {
             require(state == State::Waiting)?;
             entry.detail = format!("Gave up retrying: {}", record.summary.latest_failure());
@@ -231,6 +248,10 @@ fn marked(
     let (state, kind) = match ending.verdict {
         Verdict::Delivered => {
             (summary.state, summary.not_returned) = (closed_state(detail), None);
+            if mark.keep_until.is_some() && entry.version == 1 {
+                (summary.state, summary.status, summary.failed_at) = (State::Delivered, ending.status, ending.at);
+                detail.keep_until = mark.keep_until;
+            }
             detail.delivered.push(mark.generation);
             let Some((queue, id)) = detail.destination.as_deref().zip(mark.message_id()) else {
                 return Ok(HistoryKind::Delivered);
@@ -290,7 +311,11 @@ fn edit(record: &mut Record, entry: &mut HistoryEntry, editing: Editing) -> Resu
 fn resend(record: &mut Record, entry: &mut HistoryEntry, resending: Resending) -> Result<HistoryKind, Refusal> {
     edit(record, entry, resending.editing)?;
     let Record { summary, detail } = record;
-    let choices = [(summary.doubtful, "knowing that it may duplicate"), (resending.out_of_order, "out of order")];
+    // Its line may have moved on since it closed.
+    detail.restored |= !summary.state.is_open() && summary.fifo.is_some();
+    let is_replay = !matches!(summary.state.shelf(), super::Shelf::Open) && summary.state != State::Archived;
+    let choices =
+        [(summary.doubtful || is_replay, "knowing that it may duplicate"), (resending.out_of_order, "out of order")];
     let choices: Vec<_> = choices.into_iter().filter_map(|(made, words)| made.then_some(words)).collect();
     if !choices.is_empty() {
         entry.detail = format!("Resent {}", choices.join(", and "));
@@ -300,11 +325,16 @@ fn resend(record: &mut Record, entry: &mut HistoryEntry, resending: Resending) -
     }
     detail.generation += 1;
     // The old key lets the service recognise a call that did land. In any other case it would replay the old error.
-    if !summary.doubtful {
+    if !summary.doubtful || is_replay {
         detail.key_generation = detail.generation;
     }
+    detail.verified = Verified::default();
     (summary.state, summary.not_returned) = (State::Resending, None);
     (detail.progress, detail.destination) = (resending.progress, resending.destination);
+    if is_replay {
+        // The service is to get every step anew.
+        detail.progress = Progress { pin: detail.progress.pin.take(), ..Progress::default() };
+    }
     (detail.sent_at, detail.due) = (entry.at, Some(resending.due));
     // The person has seen what goes.
     (detail.carry.carried, detail.carry.offered) = Default::default();
@@ -342,6 +372,33 @@ fn confirm(record: &mut Record, entry: &mut HistoryEntry, delivered: bool) -> Re
         State::Resolved
     };
     Ok(HistoryKind::ConfirmedDelivered)
+}
+
+fn verified(
+    record: &mut Record,
+    entry: &mut HistoryEntry,
+    finding: Finding,
+    words: String,
+) -> Result<HistoryKind, Refusal> {
+    let Finding::Settled { landed, goes_on } = finding else {
+        let detail = &mut record.detail;
+        match finding {
+            Finding::ForAPerson(digest) => (detail.verified.given_up, detail.due) = (Some(digest), None),
+            _ if std::mem::replace(&mut detail.verified.is_unanswered, true) => return Err(Refusal::Known),
+            _ => {}
+        }
+        entry.detail = words;
+        return Ok(HistoryKind::NotVerified);
+    };
+    confirm(record, entry, landed)?;
+    entry.detail = words;
+    let Record { summary, detail } = record;
+    detail.verified = Verified { retries: detail.verified.retries + u8::from(!landed), ..Verified::default() };
+    if goes_on.is_some() && summary.state.is_open() {
+        // Under the same key, so a service that knows keys would still recognise a call that lands after all.
+        (summary.state, detail.generation, detail.due) = (State::Resending, detail.generation + 1, goes_on);
+    }
+    Ok(if landed { HistoryKind::VerifiedDelivered } else { HistoryKind::VerifiedNotDelivered })
 }
 
 /// nixie cannot see what a queue's consumer makes of a message, so that one is only `returned`.

@@ -2,9 +2,11 @@
 
 mod act;
 pub mod content;
+pub mod event;
 pub mod format;
 pub mod message;
 
 pub use self::act::Act;
 pub mod place;
+pub mod published;
 pub mod recipient;

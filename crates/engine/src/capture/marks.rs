@@ -18,8 +18,13 @@ pub(crate) async fn apply_mark(
     known: Option<Stamped<Record>>,
 ) -> Result<()> {
     let store = &invocation.store;
-    if mark.generation == 0 && mark.arrival.is_none() && !close_entry(store, mark).await? {
-        return Ok(());
+    if mark.generation == 0 && (mark.arrival.is_none() || mark.keep_until.is_some()) {
+        let has_record = close_entry(store, mark).await?;
+        if mark.arrival.is_none() && !has_record {
+            return Ok(());
+        } else if mark.arrival.is_none() && matches!(store.record_item(&mark.id).await?, RecordItem::Empty) {
+            return Err(Fault::passing("the record is still on its way"));
+        }
     }
     let wanted = config.route_of(&mark.message_type, mark.route.as_deref()).map_or(&[][..], |route| &route.fields);
     let document = mark.snapshot.as_ref().or(mark.arrival.as_ref().map(|arrival| &arrival.body));
@@ -60,7 +65,7 @@ pub(crate) async fn apply_mark(
     write(invocation, &mark.id, &mark.fingerprint, base, Event::Marked(mark, Some(fields)), &contents).await
 }
 
-/// For a first delivery that send could not write down. Says whether another copy has made a record, which must hear.
+/// For a first delivery that send may not have written down. Says whether another copy has made a record, which must hear.
 async fn close_entry(store: &Store, mark: &Mark) -> Result<bool> {
     let entry = store.entry(&mark.id, 0).await?.filter(|entry| entry.value.fingerprint == mark.fingerprint);
     let Some(mut entry) = entry else { return Ok(false) };
@@ -71,9 +76,6 @@ async fn close_entry(store: &Store, mark: &Mark) -> Result<bool> {
         } else {
             Err(Fault::contended("the ledger"))
         };
-    }
-    if entry.value.needs_mark && matches!(store.record_item(&mark.id).await?, RecordItem::Empty) {
-        return Err(Fault::passing("the record is still on its way"));
     }
     Ok(entry.value.needs_mark)
 }

@@ -5,7 +5,8 @@ mod marks;
 
 use async_trait::async_trait;
 use nixie_core::config::Config;
-use nixie_core::delivery::mark::{Arrival, Mark, conflict_id};
+use nixie_core::delivery::mark::{Arrival, Internal, Mark, conflict_id};
+use nixie_core::delivery::traffic::Counts;
 use nixie_core::record::{Event, Record, State, Summary, transition};
 use nixie_core::wire::content::{Content, Stored};
 use nixie_core::wire::message::{Attributes, Message, Received, same_queue};
@@ -18,6 +19,7 @@ use crate::runtime::config_cache::ConfigCache;
 use crate::runtime::metrics::Metric;
 use crate::runtime::retry::Halt;
 use crate::runtime::stage::{Invocation, Stage, StageName};
+use crate::runtime::traffic::Counter;
 use crate::store::{RACES, RecordItem, Stamped, Store};
 
 const MAX_TYPE_BYTES: usize = 256;
@@ -25,11 +27,12 @@ const MAX_TYPE_BYTES: usize = 256;
 pub struct CaptureStage {
     ports: Ports,
     config: ConfigCache,
+    traffic: Counter,
 }
 
 impl CaptureStage {
     pub fn new(ports: Ports) -> CaptureStage {
-        CaptureStage { ports, config: ConfigCache::default() }
+        CaptureStage { ports, config: ConfigCache::default(), traffic: Counter::default() }
     }
 }
 
@@ -44,14 +47,29 @@ impl Stage for CaptureStage {
     }
 
     async fn handle(&self, invocation: &Invocation, received: &Received) -> Result<(), Halt> {
+        if let Some(counts) = counts_in(&invocation.store, received) {
+            return self.traffic.adopt(counts, invocation.store.now()).map_err(Halt::Wait);
+        }
         let config = self.config.get(&invocation.store).await?;
         Ok(capture(invocation, &config, received).await?)
     }
+
+    async fn finish(&self, invocation: &Invocation) {
+        self.traffic.write(&invocation.store).await;
+    }
+}
+
+/// What an instance had counted, and could not write yet.
+fn counts_in(store: &Store, received: &Received) -> Option<Counts> {
+    Counts::read(&received.message)?.ok().filter(|_| same_queue(&received.queue_arn, &store.ports.urls.capture))
 }
 
 /// Only our own queue carries marks. Anything from another is data, whatever it looks like.
 pub(crate) async fn capture(invocation: &Invocation, config: &Config, received: &Received) -> Result<()> {
-    if same_queue(&received.queue_arn, &invocation.store.ports.urls.capture) {
+    if counts_in(&invocation.store, received).is_some() {
+        // They are back from quarantine, and long out of date.
+        Ok(())
+    } else if same_queue(&received.queue_arn, &invocation.store.ports.urls.capture) {
         apply_mark(invocation, config, &Mark::read(&received.message).map_err(Fault::unreadable("the command"))?, None)
             .await
     } else {

@@ -132,7 +132,7 @@ impl Handler<'_> {
 
     async fn let_line_go(&self, kept: &Quarantined) -> Result<()> {
         let Some(place) = self.store.ordered_place(&kept.received) else { return Ok(()) };
-        send::keep_place(self.store, &kept.received, &place).await?;
+        send::keep_place(self.store, &self.actor.config, &kept.received, &place).await?;
         self.store.hold_line(&place, None).await?;
         crate::lines::move_on(self.actor.invocation, &self.actor.config, &place).await
     }

@@ -1,6 +1,6 @@
 //! The config, routes, the log, the quarantine, the access check, and putting new messages on the send queue.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use futures::TryStreamExt;
@@ -8,8 +8,10 @@ use futures::future::try_join_all;
 use nixie_core::action::command::{LogEntry, Request};
 use nixie_core::config::{Config, unknown_to_format_1};
 use nixie_core::delivery::health::Health;
+use nixie_core::delivery::ledger::Entry;
 use nixie_core::delivery::mark::{AccessCheck, Internal};
-use nixie_core::record::Act;
+use nixie_core::delivery::traffic::Traffic;
+use nixie_core::record::{Act, Shelf};
 use nixie_core::time::MINUTE;
 use nixie_core::wire::message::{ID_ATTRIBUTE, MAX_BYTES, Message, TYPE_ATTRIBUTE, check_id};
 
@@ -46,7 +48,7 @@ impl Operator {
         let Some(after) = after.filter(|after| before.is_none_or(|before| *after < before)) else { return Ok(0) };
         let cutoff = |retention| keys::instant(self.now() + MINUTE - retention);
         let count = |shard| {
-            let range = Range { to: Some(cutoff(after)), ..shard_range(false, shard, None) };
+            let range = Range { to: Some(cutoff(after)), ..shard_range(Shelf::Closed, shard, None) };
             let pages = shard_pages(self, Range { from: before.map(cutoff), ..range });
             pages.try_fold(0, |count, page| async move { Ok(count + page.len()) })
         };
@@ -148,6 +150,19 @@ impl Operator {
         });
         routes.extend(healths.into_iter().map(|(name, health)| RouteStatus { name, health: health.value }));
         Ok(routes)
+    }
+
+    /// By route. One that has done nothing lately is left out.
+    pub async fn traffic(&self) -> Result<BTreeMap<String, Traffic>> {
+        Ok(self.store.traffic().await?)
+    }
+
+    /// What the ledger knows of a message as its producer sent it.
+    pub async fn first_attempt(&self, id: &str) -> Result<Option<Entry>> {
+        if check_id(id).is_err() {
+            return Ok(None);
+        }
+        Ok(self.store.entry(id, 0).await?.map(|entry| entry.value))
     }
 
     pub async fn pause_route(&self, route: &str, reason: &str) -> Result<()> {

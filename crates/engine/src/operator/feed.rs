@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::future::try_join_all;
 use futures::stream::SelectAll;
 use futures::{StreamExt, TryStreamExt};
-use nixie_core::record::Summary;
+use nixie_core::record::{Shelf, Summary};
 use nixie_core::time::{DAY, HOUR, MINUTE, Time};
 use tokio::time::Instant;
 
@@ -36,6 +36,7 @@ pub enum Update {
 
 pub struct Feed {
     operator: Operator,
+    shelves: &'static [Shelf],
     /// The full read, and after it each deep look.
     load: Option<SelectAll<Summaries>>,
     complete: bool,
@@ -53,6 +54,7 @@ impl Operator {
         let now = Instant::now();
         Feed {
             operator: self.clone(),
+            shelves: &[Shelf::Open, Shelf::Closed],
             load: None,
             complete: false,
             newest: None,
@@ -73,10 +75,16 @@ impl Feed {
     /// The most summaries in one part of the full read: few enough that a client takes them in between two keys.
     pub const LOT: usize = 500;
 
+    /// With no full read, and with kept deliveries if they are wanted.
+    pub fn only_changes(self, with_kept: bool) -> Feed {
+        let shelves = if with_kept { &[Shelf::Open, Shelf::Closed, Shelf::Kept] } else { self.shelves };
+        Feed { complete: true, shelves, next_poll: self.started, ..self }
+    }
+
     /// Waits for the next update. After an error, calling it again carries on. It must not be cancelled and resumed.
     pub async fn next(&mut self) -> Result<Update> {
         if !self.complete && self.load.is_none() {
-            let shard = |shard| in_lots(shard_pages(&self.operator, shard_range(true, shard, None)));
+            let shard = |shard| in_lots(shard_pages(&self.operator, shard_range(Shelf::Open, shard, None)));
             self.load = Some((0..keys::SHARDS).map(shard).collect());
         }
         if let Some(load) = &mut self.load {
@@ -104,11 +112,12 @@ impl Feed {
     }
 
     async fn poll(&mut self) -> Result<Vec<Summary>> {
-        let ranges = || [true, false].into_iter().flat_map(|open| (0..keys::SHARDS).map(move |shard| (open, shard)));
+        let shelves = self.shelves;
+        let ranges = || shelves.iter().flat_map(|&shelf| (0..keys::SHARDS).map(move |shard| (shelf, shard)));
         let operator = self.operator.clone();
         if self.polls == 0 {
-            let latest = ranges().map(|(open, shard)| {
-                operator.store.all("records", Range { limit: Some(1), ..shard_range(open, shard, None) })
+            let latest = ranges().map(|(shelf, shard)| {
+                operator.store.all("records", Range { limit: Some(1), ..shard_range(shelf, shard, None) })
             });
             let items = try_join_all(latest).await?.concat();
             self.seen(operator.readable(&items));
@@ -121,14 +130,14 @@ impl Feed {
             time + last_look.saturating_duration_since(seen) - seen.saturating_duration_since(last_look)
         });
         let since = at_last_look.map(|time| time - if long { OVERLAP } else { SHORT_OVERLAP });
-        let tails = ranges().map(|(open, shard)| shard_pages(&operator, shard_range(open, shard, since)));
+        let tails = ranges().map(|(shelf, shard)| shard_pages(&operator, shard_range(shelf, shard, since)));
         let changed = tails.collect::<SelectAll<_>>().boxed().try_concat().await?;
         self.looked[0] = began;
         self.looked[usize::from(long)] = began;
         self.polls += 1;
         let depth = DEEP_LOOKS.iter().find(|(every, _)| self.polls.is_multiple_of(*every)).map(|(_, depth)| *depth);
         if let Some((depth, time)) = depth.zip(at_last_look).filter(|_| self.complete && self.load.is_none()) {
-            let look = |(open, shard)| in_lots(shard_pages(&operator, shard_range(open, shard, Some(time - depth))));
+            let look = |(shelf, shard)| in_lots(shard_pages(&operator, shard_range(shelf, shard, Some(time - depth))));
             self.load = Some(ranges().map(look).collect());
         }
         Ok(self.seen(changed))

@@ -5,7 +5,7 @@ use std::collections::{BinaryHeap, HashMap};
 use futures::stream::BoxStream;
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
 use nixie_core::query::Query;
-use nixie_core::record::Summary;
+use nixie_core::record::{Shelf, Summary};
 use nixie_core::time::Time;
 use tokio::sync::mpsc;
 
@@ -30,8 +30,12 @@ pub struct Found {
     pub searched: usize,
 }
 
-pub(super) fn shard_range(open: bool, shard: usize, since: Option<Time>) -> Range {
-    Range { from: since.map(keys::instant), descending: true, ..keys::indexed(Index::Changes, keys::list(open, shard)) }
+pub(super) fn shard_range(shelf: Shelf, shard: usize, since: Option<Time>) -> Range {
+    Range {
+        from: since.map(keys::instant),
+        descending: true,
+        ..keys::indexed(Index::Changes, keys::list(shelf, shard))
+    }
 }
 
 /// A shard's pages, newest first. A task reads and decodes one page ahead, and ends when the stream is dropped.
@@ -108,11 +112,10 @@ impl Operator {
             let operator = self.clone();
             return stream::once(async move { operator.summaries(&ids).await }).boxed();
         }
-        let lists =
-            [(true, query.wants_open()), (false, query.wants_closed())].into_iter().filter(|(_, wanted)| *wanted);
+        let lists = [Shelf::Open, Shelf::Closed, Shelf::Kept].into_iter().filter(|shelf| query.wants_shelf(*shelf));
         // `since:` is by the failing function's clock and the index by capture's, which can be a little behind.
         let since = query.earliest().map(|time| time - nixie_core::time::MINUTE);
-        let ranges = lists.flat_map(|(open, _)| (0..keys::SHARDS).map(move |shard| shard_range(open, shard, since)));
+        let ranges = lists.flat_map(|shelf| (0..keys::SHARDS).map(move |shard| shard_range(shelf, shard, since)));
         merged(ranges.map(|range| shard_pages(self, range)).collect()).boxed()
     }
 }

@@ -31,7 +31,12 @@ impl ConfigCache {
         ConfigCache { is_whole: true, ..ConfigCache::default() }
     }
 
+    /// From here on, `store` makes the events that the config has routes for.
     pub async fn get(&self, store: &Store) -> Result<Arc<Config>> {
+        self.read(store).await.inspect(|config| store.make_events_for(config))
+    }
+
+    async fn read(&self, store: &Store) -> Result<Arc<Config>> {
         let since = store.now() - MAX_AGE;
         let mut cached = self.cached.lock().await;
         if let Some(fresh) = cached.as_ref().filter(|cached| cached.read_at > since) {

@@ -8,3 +8,4 @@ pub mod quarantine;
 pub mod retry;
 pub(crate) mod retry_queue;
 pub mod stage;
+pub mod traffic;

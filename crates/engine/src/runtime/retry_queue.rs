@@ -34,10 +34,15 @@ pub async fn move_there(store: &Store, received: &Received, group: &str, wait: D
 
 /// What a message of the retry queue carries, if it is one.
 pub fn read(store: &Store, received: &Received) -> Option<Result<Moved>> {
+    own(store, received)
+}
+
+/// A message of nixie's own, which counts as one only on the retry queue: no producer can send to that.
+pub fn own<T: Internal>(store: &Store, received: &Received) -> Option<Result<T>> {
     let urls = &store.ports.urls;
-    let moved = Moved::read(&received.message)
+    let own = T::read(&received.message)
         .filter(|_| urls.retry != urls.send && same_queue(&received.queue_arn, &urls.retry))?;
-    Some(moved.map_err(Fault::unreadable("the message")))
+    Some(own.map_err(Fault::unreadable("the message")))
 }
 
 /// The message as it first came. `None` if it was in the bucket, and another copy has finished with it.

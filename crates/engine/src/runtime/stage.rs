@@ -60,6 +60,9 @@ pub trait Stage: Send + Sync {
     /// `Ok` means that the message may be deleted.
     async fn handle(&self, invocation: &Invocation, received: &Received) -> Result<(), Halt>;
 
+    /// After each batch. Nothing here can fail a message.
+    async fn finish(&self, _invocation: &Invocation) {}
+
     /// What this stage in particular needs and cannot reach.
     async fn access_problems(&self, _invocation: &Invocation) -> Vec<String> {
         Vec::new()
@@ -139,7 +142,9 @@ pub async fn run_batch(stage: &dyn Stage, batch: &[Input], deadline: Time) -> Ba
     }
     let unfinished = join_all(groups.values().map(|group| run_in_order(stage, &invocation, group))).await.concat();
     let retry = Retry::until(stage.ports().clock.clone(), deadline - Duration::from_millis(200));
-    join_all(unfinished.iter().map(|(received, wait)| hide(stage.ports(), &retry, received, *wait))).await;
+    let hiding = join_all(unfinished.iter().map(|(received, wait)| hide(stage.ports(), &retry, received, *wait)));
+    let briefly = invocation.store.with_retry(invocation.store.retry.brief());
+    futures::join!(hiding, briefly.send_written_events(), stage.finish(&invocation));
     let unfinished = unfinished.into_iter().map(|(received, _)| received.id.clone()).collect();
     BatchReport { unfinished, metrics: invocation.metrics.take() }
 }

@@ -97,7 +97,9 @@ impl Breakers {
                 if health.value == before {
                     break;
                 }
-                if store.save_health(&route.name, &mut health, Vec::new()).await? {
+                let events = store.event_puts(|| health.value.events(&before, route)).await?;
+                if store.save_health(&route.name, &mut health, events.clone()).await? {
+                    store.note_written(events);
                     return Ok(true);
                 }
                 health = store.health(&route.name).await?;

@@ -6,13 +6,15 @@ use std::time::Duration;
 use nixie_core::action::carry;
 use nixie_core::config::{Config, Route, Step};
 use nixie_core::delivery::attempt::{AfterClose, Attempt, Facts, Next, Start, Written};
-use nixie_core::delivery::ledger::{Ending, Entry, Phase, Recipe, Verdict};
+use nixie_core::delivery::ledger::{About, Ending, Entry, Phase, Recipe, Verdict};
 use nixie_core::delivery::mark::Mark;
 use nixie_core::delivery::retry::{self, Age};
+use nixie_core::delivery::traffic::Flow;
 use nixie_core::delivery::{Stop, Why};
 use nixie_core::destination::http::request::render_document;
 use nixie_core::text::sha256;
 use nixie_core::wire::content::{Content, INLINE_BYTES};
+use nixie_core::wire::event::{self, Event};
 
 use super::outgoing::unreadable;
 use super::windows::Place;
@@ -88,6 +90,11 @@ impl<'a> Delivery<'a> {
         let entry = Entry {
             fingerprint: outgoing.fingerprint.clone(),
             progress: outgoing.progress.clone(),
+            about: About {
+                route: route.map(|it| it.name.clone()).unwrap_or_default(),
+                sent_at: outgoing.sent_at,
+                is_retrying: false,
+            },
             ..Entry::default()
         };
         let (store, attempt) = (&invocation.store, Attempt::new(entry));
@@ -115,15 +122,27 @@ impl<'a> Delivery<'a> {
         for _ in 0..2 {
             match self.pass().await? {
                 Pass::Finished => {
-                    return Ok(matches!(
-                        self.attempt.entry.phase,
-                        Phase::Closed(Ending { verdict: Verdict::Delivered, .. })
-                    ));
+                    let is_delivered =
+                        matches!(self.attempt.entry.phase, Phase::Closed(Ending { verdict: Verdict::Delivered, .. }));
+                    if is_delivered && self.attempt.entry.fingerprint == self.outgoing.fingerprint {
+                        self.announce().await?;
+                    }
+                    return Ok(is_delivered);
                 }
                 Pass::Raced => self.load().await?,
             }
         }
         Err(Halt::Wait(SECOND))
+    }
+
+    /// A first delivery has no record to write its event with. The message stays in its queue until that is sent.
+    async fn announce(&self) -> Result<()> {
+        let Outgoing { id, fingerprint, message_type, generation, .. } = self.outgoing;
+        if *generation > 0 || !self.store.wants(event::DELIVERED) || event::is_event(message_type) {
+            return Ok(());
+        }
+        let event = Event::delivered(id, fingerprint, message_type, &self.attempt.entry.about.route);
+        self.store.enqueue(&self.store.ports.urls.retry, event.to_message()).await.map(drop)
     }
 
     async fn load(&mut self) -> Result<()> {
@@ -186,6 +205,7 @@ impl<'a> Delivery<'a> {
                     let is_delivered = matches!(stop, Stop::End(Verdict::Delivered, _)) && self.attempt.has_called();
                     if let Some(route) = self.route.filter(|_| is_delivered) {
                         self.sender.breakers.answered(self.store, route, self.caller(), true).await;
+                        self.sender.traffic.add(&route.name, Flow { delivered: 1, failed: 0 }, self.store.now());
                     }
                     return Ok(stop);
                 }
@@ -240,7 +260,7 @@ impl<'a> Delivery<'a> {
         else {
             return Ok(Cow::Borrowed(&outgoing.body));
         };
-        let document = render_document(source, route, &outgoing.body).map_err(Stop::failed)?;
+        let document = render_document(source, route, &outgoing.body, &outgoing.attributes).map_err(Stop::failed)?;
         if outgoing.generation == 0 && document.len() > INLINE_BYTES {
             let (config, route) = (self.config.version, route.name.clone());
             entry.recipe = Some(Recipe { config, route, sha256: sha256(document.as_bytes()) });
@@ -273,7 +293,8 @@ impl<'a> Delivery<'a> {
     /// Closes the ledger entry before the record hears of it, so that no stray copy can call once a record is at rest.
     async fn close(&mut self, verdict: Verdict, Why { reason, status }: Why) -> Result<Pass> {
         let ending = Ending { verdict, at: self.store.now(), reason, status };
-        let entry = self.attempt.close(&ending, self.outgoing.generation > 0);
+        let is_kept = self.route.is_some_and(|route| route.keep_delivered.is_some());
+        let entry = self.attempt.close(&ending, self.outgoing.generation > 0 || is_kept);
         let mut saved = self.save(entry.clone()).await;
         for _ in 0..RACES {
             if saved != Ok(false) || !self.attempt.overrules(verdict) {
@@ -297,10 +318,23 @@ impl<'a> Delivery<'a> {
             Verdict::Delivered if self.outgoing.is_return() => self.invocation.metrics.add(Metric::Returned, 1),
             Verdict::Delivered => self.invocation.metrics.add(Metric::Delivered, 1),
             Verdict::Waiting => self.invocation.metrics.add(Metric::Parked, 1),
-            Verdict::Failed | Verdict::Unknown | Verdict::Held => {}
+            Verdict::Failed | Verdict::Unknown => self.ask_later().await,
+            Verdict::Held => {}
         }
         tracing::info!(id = self.outgoing.id, generation = self.outgoing.generation, status, ?verdict, "attempt ended");
         Ok(Pass::Finished)
+    }
+
+    /// Has a call in doubt verified. If this fails, the sweep does.
+    async fn ask_later(&self) {
+        let doubted = self.route.zip(self.attempt.entry.progress.in_doubt.as_ref());
+        let Some((route, verify)) = doubted.and_then(|(route, step)| Some((route, route.step(step)?.verify.as_ref()?)))
+        else {
+            return;
+        };
+        if let Err(fault) = self.store.send_question(&self.outgoing.id, self.outgoing.generation, route, verify).await {
+            tracing::warn!(id = self.outgoing.id, error = fault.message, "the sweep will have it verified");
+        }
     }
 
     async fn give_way(&self) -> Result<Pass> {

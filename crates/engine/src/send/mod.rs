@@ -2,7 +2,7 @@
 //!
 //! `outgoing` works out what a queue message stands for. `delivery` takes it along its route, with the ledger as its
 //! memory. `step` makes each call behind the `windows`, the `breaker` and the `limits`, to a `web` service or to a `queue`. `drain` sends the rest
-//! of a line, and `restore` is the way back from quarantine.
+//! of a line, `verify` asks about a call in doubt, and `restore` is the way back from quarantine.
 
 mod breaker;
 mod delivery;
@@ -12,6 +12,7 @@ mod outgoing;
 mod queue;
 mod restore;
 mod step;
+mod verify;
 mod web;
 mod windows;
 
@@ -20,6 +21,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use nixie_core::config::Config;
+use nixie_core::delivery::mark::Question;
 use nixie_core::wire::message::Received;
 
 use self::breaker::Breakers;
@@ -34,6 +36,7 @@ use crate::runtime::config_cache::ConfigCache;
 use crate::runtime::retry::Halt;
 use crate::runtime::retry_queue;
 use crate::runtime::stage::{Invocation, Stage, StageName};
+use crate::runtime::traffic::Counter;
 
 /// What one instance of a function remembers of its routes between messages.
 #[derive(Default)]
@@ -41,6 +44,7 @@ pub(crate) struct Sender {
     breakers: Breakers,
     limiter: Limiter,
     windows: Windows,
+    traffic: Counter,
     /// Only the send function calls web services.
     web: Option<Web>,
 }
@@ -85,11 +89,12 @@ impl Stage for SendStage {
 
     async fn handle(&self, invocation: &Invocation, received: &Received) -> Result<(), Halt> {
         let store = &invocation.store;
-        let (outgoing, config, ()) = futures::try_join!(
-            Outgoing::of(store, received),
-            self.config.get(store),
-            self.sender.breakers.refresh(store)
-        )?;
+        let (config, ()) = futures::try_join!(self.config.get(store), self.sender.breakers.refresh(store))?;
+        if let Some(question) = retry_queue::own::<Question>(store, received) {
+            return self.sender.verify(invocation, &config, &question?, received.receive_count).await;
+        }
+        let published = Outgoing::published(store, &config, received).await?;
+        let outgoing = Outgoing::of(store, published.as_ref().unwrap_or(received)).await?;
         let Some(outgoing) = outgoing else { return Ok(()) };
         let mut outgoing = Outgoing { can_move: retry_queue::can_move(store, received), ..outgoing };
         let route = config.route_for(&outgoing.message_type);
@@ -114,6 +119,10 @@ impl Stage for SendStage {
         }
     }
 
+    async fn finish(&self, invocation: &Invocation) {
+        self.sender.traffic.write(&invocation.store).await;
+    }
+
     async fn access_problems(&self, invocation: &Invocation) -> Vec<String> {
         let (Ok(config), Some(web)) = (self.config.get(&invocation.store).await, &self.sender.web) else {
             return Vec::new();
@@ -121,7 +130,7 @@ impl Stage for SendStage {
         let mut problems = BTreeSet::new();
         for route in config.routes.values() {
             for step in &route.steps {
-                let problem = web.credentials.check(&invocation.store, step).await.err();
+                let problem = web.credentials.check(&invocation.store, route, step).await.err();
                 problems.extend(problem.map(|why| format!("route {}: {why}", route.name)));
             }
         }

@@ -2,17 +2,18 @@
 
 use std::borrow::Cow;
 
-use nixie_core::config::Route;
+use nixie_core::config::{Config, Route};
 use nixie_core::delivery::ledger::{Ending, Entry, Progress, Recipe, Verdict};
-use nixie_core::delivery::mark::{Internal, Mark, Ticket, conflict_id, fingerprint, own_id};
+use nixie_core::delivery::mark::{Internal, Mark, Question, Ticket, conflict_id, fingerprint, own_id};
 use nixie_core::destination::http::request::render_document;
 use nixie_core::record::{FifoPlace, Record, State, body_folder};
 use nixie_core::text::{clip, digest};
 use nixie_core::time::Time;
 use nixie_core::wire::format::FormatError;
-use nixie_core::wire::message::{ID_ATTRIBUTE, Message, Received, TYPE_ATTRIBUTE, check_id, same_queue};
+use nixie_core::wire::message::{Attributes, ID_ATTRIBUTE, Message, Received, TYPE_ATTRIBUTE, check_id, same_queue};
+use nixie_core::wire::published;
 
-use crate::capture::pack_arrival;
+use crate::capture::{pack_arrival, read_attributes};
 use crate::facts::wrapping;
 use crate::fault::{Fault, FaultKind, Result};
 use crate::store::{RecordItem, Stamped, Store};
@@ -25,6 +26,7 @@ pub struct Outgoing<'a> {
     pub fingerprint: String,
     pub message_type: String,
     pub body: Cow<'a, str>,
+    pub attributes: Cow<'a, Attributes>,
     pub unrendered: bool,
     pub progress: Progress,
     /// When the producer or a person sent it.
@@ -71,6 +73,18 @@ impl<'a> Outgoing<'a> {
         }
     }
 
+    /// What was published, if `received` is an envelope of SNS or EventBridge. A route for `*` gets the envelope whole.
+    pub async fn published(store: &Store, config: &Config, received: &Received) -> Result<Option<Received>> {
+        let Some(message) = published::opened(&received.message) else { return Ok(None) };
+        let opened = Received { message, ..received.clone() };
+        let inner = Outgoing::first(store, &opened);
+        let should_open = config.route_naming(&inner.message_type).is_some() || config.route_for("").is_none();
+        // The two forms have different ids, so a message that has begun in one keeps to it when the config changes.
+        let other = if should_open { Outgoing::first(store, received) } else { inner };
+        let has_begun = store.entry(&other.id, 0).await?.is_some_and(|it| it.value.fingerprint == other.fingerprint);
+        Ok((should_open != has_begun).then_some(opened))
+    }
+
     fn first(store: &Store, received: &'a Received) -> Outgoing<'a> {
         let message = &received.message;
         let message_type = message.attribute(TYPE_ATTRIBUTE).unwrap_or_default();
@@ -83,12 +97,16 @@ impl<'a> Outgoing<'a> {
             fingerprint: fingerprint(message_type, &message.body),
             message_type: clip(message_type, 256).into_owned(),
             body: Cow::Borrowed(&message.body),
+            attributes: Cow::Borrowed(&message.attributes),
             unrendered: true,
             ordered: store.ordered_place(received),
             sent_at: received.sent_at,
             objection: given_id
                 .and_then(Result::err)
-                .map(|why| format!("The {ID_ATTRIBUTE} attribute cannot be used: {why}")),
+                .map(|why| format!("The {ID_ATTRIBUTE} attribute cannot be used: {why}"))
+                .or_else(|| {
+                    Question::read(message).map(|_| format!("The {} attribute is nixie's own", Question::ATTRIBUTE))
+                }),
             received: Some(received),
             ..Outgoing::default()
         }
@@ -99,15 +117,19 @@ impl<'a> Outgoing<'a> {
         let is_superseded = summary.state != State::Resending;
         let read = async {
             let body = store.text(&summary.id, &detail.body);
-            let Some(origin) = &detail.origin else { return Ok((body.await?, None)) };
+            let Some(origin) = &detail.origin else {
+                let attributes = read_attributes(store, &record.value, &detail.attributes);
+                return futures::try_join!(body, attributes).map(|(body, attributes)| (body, attributes, None));
+            };
             let (payload, (envelope, attributes)) = futures::try_join!(body, wrapping(store, &record.value))?;
             Ok::<_, Fault>((
                 String::new(),
+                Attributes::new(),
                 Some(origin.message(&payload, &envelope, attributes).map_err(Fault::invalid)?),
             ))
         };
         let read = async move { if is_superseded { Ok(Default::default()) } else { read.await } }.await;
-        let ((body, letter), objection) = match read {
+        let ((body, attributes, letter), objection) = match read {
             Err(fault) if fault.kind == FaultKind::Invalid && detail.origin.is_some() => {
                 (Default::default(), Some(fault.message))
             }
@@ -116,6 +138,7 @@ impl<'a> Outgoing<'a> {
         };
         Ok(Outgoing {
             body: body.into(),
+            attributes: Cow::Owned(attributes),
             id: summary.id.to_string(),
             generation: detail.generation,
             key_generation: detail.key_generation,
@@ -151,7 +174,8 @@ impl<'a> Outgoing<'a> {
         let config = store.config_version(recipe.config).await?.unwrap_or_default().parse()?;
         let found = config.routes.get(&recipe.route).and_then(|route| Some((route.template.as_ref()?, route)));
         let (source, route) = found.ok_or_else(|| Fault::invalid("the config's history has lost its template"))?;
-        render_document(source, route, &self.body).map_err(|_| Fault::invalid("its template no longer renders"))
+        render_document(source, route, &self.body, &self.attributes)
+            .map_err(|_| Fault::invalid("its template no longer renders"))
     }
 
     /// The fingerprint is in it so that a second message under the same id is never taken for a repeat of the first.
@@ -175,6 +199,10 @@ impl<'a> Outgoing<'a> {
                 Some(received) => Some(pack_arrival(store, &self.folder(), received).await?),
                 None => None,
             },
+            keep_until: route
+                .and_then(|route| route.keep_delivered)
+                .filter(|_| ending.verdict == Verdict::Delivered && self.generation == 0)
+                .map(|keep| ending.at + keep),
             ..self.bare_mark(ending)
         })
     }
@@ -193,6 +221,7 @@ impl<'a> Outgoing<'a> {
             not_before: Time::default(),
             snapshot: None,
             arrival: None,
+            keep_until: None,
         }
     }
 

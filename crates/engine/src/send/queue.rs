@@ -5,6 +5,7 @@ use nixie_core::delivery::Stop;
 use nixie_core::delivery::retry::Tried;
 use nixie_core::destination::Meaning;
 use nixie_core::destination::queue::{self, MESSAGE_ID};
+use nixie_core::wire::message::Message;
 use nixie_core::wire::recipient::Recipient;
 
 use super::delivery::{Break, Delivery};
@@ -12,7 +13,7 @@ use crate::facts::with_advice;
 use crate::fault::{Fault, FaultKind};
 
 impl Delivery<'_> {
-    pub(super) async fn try_queue(&mut self, route: &Route, step: &Step) -> Result<Tried, Break> {
+    pub(super) async fn try_queue(&mut self, route: &Route, step: &Step, document: &str) -> Result<Tried, Break> {
         let (store, queue) = (self.store, step.queue.as_deref().unwrap_or_default());
         let to = Recipient::of(queue);
         let (kind, name) = to.kind_and_name();
@@ -20,8 +21,11 @@ impl Delivery<'_> {
             Err(fault) if fault.kind == FaultKind::Passing => return Err(fault.into()),
             Err(fault) => (store.now(), Err(fault)),
             Ok((url, info)) => {
-                let (letter, key) =
-                    (self.outgoing.letter.clone().unwrap_or_default(), self.outgoing.idempotency_key(&step.name));
+                let (outgoing, key) = (self.outgoing, self.outgoing.idempotency_key(&step.name));
+                let letter = outgoing.letter.clone().unwrap_or_else(|| {
+                    let group = outgoing.ordered.as_ref().map(|place| place.group.to_string()).filter(|_| to.is_fifo());
+                    Message { attributes: (*outgoing.attributes).clone(), group, ..Message::new(document) }
+                });
                 let message = queue::request(queue, info.max_bytes, letter, &key).map_err(Stop::failed)?;
                 let send = async |timeout| {
                     let call = async {

@@ -2,7 +2,7 @@
 
 use nixie_core::config::Config;
 use nixie_core::delivery::ledger::{Ending, Entry, Phase, Verdict};
-use nixie_core::delivery::mark::Mark;
+use nixie_core::delivery::mark::{Mark, Question};
 use nixie_core::record::{FifoPlace, Record};
 use nixie_core::wire::message::Received;
 
@@ -20,7 +20,9 @@ pub(crate) async fn restore(store: &Store, config: &Config, kept: &Quarantined) 
         Some(moved) => retry_queue::open(store, &kept.received, &moved?).await?,
         None => Some(kept.received.clone()),
     };
-    let Some(received) = &first else { return Ok(None) };
+    // The sweep asks a question again.
+    let Some(first) = first.filter(|it| retry_queue::own::<Question>(store, it).is_none()) else { return Ok(None) };
+    let received = &Outgoing::published(store, config, &first).await?.unwrap_or(first);
     // A ticket's record is still `resending`, and the sweep makes new tickets.
     let Some(outgoing) = Outgoing::of(store, received).await?.filter(|outgoing| outgoing.generation == 0) else {
         return Ok(None);
@@ -52,8 +54,14 @@ pub(crate) async fn restore(store: &Store, config: &Config, kept: &Quarantined) 
 }
 
 /// A producer's repeat of a message in quarantine can have joined the line further back. It moves up to `place`.
-pub(crate) async fn keep_place(store: &Store, received: &Received, place: &FifoPlace) -> Result<(), Fault> {
-    let Some(outgoing) = Outgoing::of(store, received).await? else { return Ok(()) };
+pub(crate) async fn keep_place(
+    store: &Store,
+    config: &Config,
+    received: &Received,
+    place: &FifoPlace,
+) -> Result<(), Fault> {
+    let published = Outgoing::published(store, config, received).await?;
+    let Some(outgoing) = Outgoing::of(store, published.as_ref().unwrap_or(received)).await? else { return Ok(()) };
     let is_further_back = |Stamped { value: Record { summary, detail }, .. }: &Stamped<Record>| {
         let is_behind = summary.ordered().is_some_and(|own| own.group == place.group && own > place);
         detail.fingerprint == outgoing.fingerprint && summary.state.is_open() && is_behind

@@ -5,9 +5,10 @@ use std::time::Duration;
 use nixie_core::config::{Route, Step};
 use nixie_core::delivery::Stop;
 use nixie_core::delivery::health::{Admission, Caller, Ping, Trouble};
-use nixie_core::delivery::ledger::Call;
+use nixie_core::delivery::ledger::{About, Call};
 use nixie_core::delivery::limit::is_late;
 use nixie_core::delivery::retry::{self, Choice, Setback, Situation, Tried};
+use nixie_core::delivery::traffic::Flow;
 use nixie_core::delivery::window::Sample;
 use nixie_core::destination::http::reply::Reply;
 use nixie_core::destination::{Destination, MAX_REASON_BYTES, Meaning};
@@ -52,9 +53,13 @@ impl<'a> Delivery<'a> {
             let began = self.store.now();
             let tried = match &web {
                 Some(web) => web.try_once(self, route, turn.as_ref()).await?,
-                None => self.try_queue(route, step).await?,
+                None => self.try_queue(route, step, document).await?,
             };
             self.learn(route, step).await;
+            if tried.meaning != Meaning::Delivered {
+                self.sender.traffic.add(&route.name, Flow { delivered: 0, failed: 1 }, self.store.now());
+                self.note_retrying(route);
+            }
             if let Some(wait) = retry::busy_for(tried) {
                 self.sender.breakers.busy(self.store, route, self.store.now() + wait).await;
             }
@@ -130,6 +135,11 @@ impl<'a> Delivery<'a> {
         retry::after_setback(&mut self.attempt.entry, setback)
     }
 
+    fn note_retrying(&mut self, route: &Route) {
+        self.attempt.entry.about =
+            About { route: route.name.clone(), sent_at: self.outgoing.sent_at, is_retrying: true };
+    }
+
     pub(super) fn caller(&self) -> Caller<'a> {
         let has_failed = self.attempt.entry.progress.setbacks.count > 0;
         Caller { id: &self.outgoing.id, sent_at: self.outgoing.sent_at, has_failed }
@@ -160,7 +170,7 @@ impl<'a> Delivery<'a> {
                 if breakers.claim_probe(store, route, caller, now + step.timeout() + PROBE_MARGIN).await =>
             {
                 let ping = match health.step_to_ping().and_then(|name| route.step(name)) {
-                    Some(doubted) => self.ping(doubted).await,
+                    Some(doubted) => self.ping(route, doubted).await,
                     None => Ping::Up,
                 };
                 self.is_probe = health.risks(caller, ping, retries, store.now());
@@ -172,12 +182,13 @@ impl<'a> Delivery<'a> {
             _ => {}
         }
         let (health, jitter) = (breakers.health(route), store.ports.clock.jitter());
+        self.note_retrying(route);
         Err(retry::wait_for_route(route, &health, caller, self.outgoing.looks(), store.now(), jitter))
     }
 
-    async fn ping(&self, step: &Step) -> Ping {
+    async fn ping(&self, route: &Route, step: &Step) -> Ping {
         match (Destination::of(step), &self.sender.web) {
-            (Destination::Http, Some(web)) => Ping::of(web.ping(self.store, step).await),
+            (Destination::Http, Some(web)) => Ping::of(web.ping(self.store, route, step).await),
             (Destination::Queue(queue), _) if self.store.find_recipient(queue).await.is_ok() => Ping::Up,
             _ => Ping::Down(None),
         }

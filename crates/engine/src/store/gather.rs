@@ -32,7 +32,7 @@ impl Store {
             transactions: Lots::new(),
             sends: Lots::new(),
         });
-        Store::new(Ports { table: gathering.clone(), queues: gathering, ..self.ports.clone() }, self.retry.clone())
+        Store { ports: Ports { table: gathering.clone(), queues: gathering, ..self.ports.clone() }, ..self.clone() }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The table's key layout. The IAM policies in the template name the partition prefixes.
 
-use nixie_core::record::{FifoPlace, Record, State, Summary};
+use nixie_core::record::{FifoPlace, Record, Shelf, State, Summary};
 use nixie_core::time::Time;
 
 use crate::ports::{Index, Key, Range};
@@ -63,15 +63,17 @@ pub fn content(id: &str, sha256: &str) -> Key {
     Key::new(record(id).partition, format!("content#{sha256}"))
 }
 
-pub fn list(open: bool, shard: usize) -> String {
-    format!("{}#{shard}", if open { "open" } else { "closed" })
+pub fn list(shelf: Shelf, shard: usize) -> String {
+    let name = match shelf {
+        Shelf::Open => "open",
+        Shelf::Closed => "closed",
+        Shelf::Kept => "kept",
+    };
+    format!("{name}#{shard}")
 }
 
 pub fn listed(summary: &Summary) -> Key {
-    Key::new(
-        list(summary.state.is_open(), shard(&summary.id)),
-        format!("{}#{}", instant(summary.changed_at), summary.id),
-    )
+    Key::new(list(summary.state.shelf(), shard(&summary.id)), format!("{}#{}", instant(summary.changed_at), summary.id))
 }
 
 pub fn due(shard: usize) -> String {
@@ -95,8 +97,37 @@ pub fn work(record: &Record) -> Option<Key> {
             let sort = format!("{}#{}#{}", record.route_name(), instant(detail.sent_at), summary.id);
             Some(Key::new(waiting(shard(&summary.id)), sort))
         }
+        (None, State::Delivered) => {
+            Some(Key::new(expiring(shard(&summary.id)), format!("{}#{}", instant(detail.keep_until?), summary.id)))
+        }
         _ => None,
     }
+}
+
+pub fn expiring(shard: usize) -> String {
+    format!("expiring#{shard}")
+}
+
+pub fn retrying(shard: usize) -> String {
+    format!("retrying#{shard}")
+}
+
+/// In the work index, by route and age.
+pub fn among_retrying(id: &str, route: &str, sent_at: Time) -> Key {
+    Key::new(retrying(shard(id)), format!("{route}#{}#{id}", instant(sent_at)))
+}
+
+pub fn events(shard: usize) -> String {
+    format!("event#{shard}")
+}
+
+pub fn traffic(shard: usize) -> String {
+    format!("traffic#{shard}")
+}
+
+/// A key that no other write has, in one of `shards` partitions that are sorted by time.
+pub fn scattered(partition: fn(usize) -> String, shards: usize, at: Time, random: u128) -> Key {
+    Key::new(partition((random % shards as u128) as usize), format!("{}#{random:032x}", instant(at)))
 }
 
 pub fn line(name: &str) -> Range {

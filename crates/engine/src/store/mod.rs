@@ -8,10 +8,12 @@ mod gather;
 mod jobs;
 pub mod keys;
 mod lines;
+mod outbox;
 mod purge;
 mod queue;
 mod records;
 mod small;
+mod traffic;
 
 use nixie_core::time::Time;
 use nixie_core::wire::format;
@@ -23,8 +25,8 @@ pub use self::lines::Line;
 pub use self::purge::Tombstone;
 pub use self::queue::ReturnQueues;
 pub use self::records::RecordItem;
-pub use self::small::AccessReport;
 pub(crate) use self::small::Refresh;
+pub use self::small::{AFTERLIFE, AccessReport};
 use crate::fault::{Fault, Result};
 use crate::ports::{Expect, Item, Key, Page, Ports, Put, Range};
 use crate::runtime::retry::Retry;
@@ -36,6 +38,7 @@ pub(crate) const RACES: usize = 8;
 pub struct Store {
     pub ports: Ports,
     pub retry: Retry,
+    outbox: std::sync::Arc<outbox::Outbox>,
 }
 
 /// A value, with the stamp that a write must name to replace it. With no stamp, it has not been written yet.
@@ -57,11 +60,11 @@ impl<T> Stamped<T> {
 
 impl Store {
     pub fn new(ports: Ports, retry: Retry) -> Store {
-        Store { ports, retry }
+        Store { ports, retry, outbox: Default::default() }
     }
 
     pub(crate) fn with_retry(&self, retry: Retry) -> Store {
-        Store::new(self.ports.clone(), retry)
+        Store { retry, ..self.clone() }
     }
 
     pub fn now(&self) -> Time {

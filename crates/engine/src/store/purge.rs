@@ -8,9 +8,9 @@ use nixie_core::time::{DAY, Time};
 use serde::{Deserialize, Serialize};
 
 use super::small::AFTERLIFE;
-use super::{Stamped, Store, keys, stamped};
+use super::{Stamped, Store, decode, keys, stamped};
 use crate::fault::{Fault, Result};
-use crate::ports::{Item, Key, Put};
+use crate::ports::{Expect, Item, Key, Put};
 
 /// Stands in for a record that retention has removed, until no copy of its message can still be in a queue.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,6 +71,11 @@ impl Store {
                         return Err(Fault::contended("the ledger"));
                     }
                 }
+            } else if item.key.partition == first_entry.partition {
+                // A copy of a ticket that read the record just before the purge must still find its attempt ended.
+                let entry = decode::<Entry>("the ledger", &item.data)?.purged(self.now());
+                let item = Item { expires: Some(self.now() + DAY), ..self.item(item.key, &entry) };
+                self.put("the ledger", &[Put::new(item, Expect::Anything)]).await?;
             } else {
                 self.retry.step("delete a purged item", || self.ports.table.delete(&item.key)).await?;
             }

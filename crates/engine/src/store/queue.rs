@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use futures::future::try_join_all;
-use nixie_core::delivery::mark::{Internal, Ticket};
+use nixie_core::config::{Route, Verify};
+use nixie_core::delivery::mark::{Internal, Question, Ticket};
 use nixie_core::record::{FifoPlace, Record};
 use nixie_core::wire::message::{MAX_BYTES, Message, QueueName, Received, queue_name, same_queue};
 use nixie_core::wire::recipient::Recipient;
@@ -48,6 +49,13 @@ impl Store {
         }
         let urls = &self.ports.urls;
         futures::try_join!(self.enqueue_all(&urls.send, &posts), self.enqueue_all(&urls.resend, &returns)).map(drop)
+    }
+
+    /// The queue keeps the pause, since two instances' clocks can disagree by more than its length.
+    pub async fn send_question(&self, record: &str, generation: u32, route: &Route, verify: &Verify) -> Result<()> {
+        let (group, delay_seconds) = (Some(route.name.clone()), verify.after().as_secs_f64().ceil() as u16);
+        let message = Message { group, delay_seconds, ..Question { record: record.into(), generation }.to_message() };
+        self.enqueue(&self.ports.urls.retry, message).await.map(drop)
     }
 
     /// Sends the batches side by side, so the order is not kept.

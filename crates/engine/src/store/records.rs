@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use futures::future::try_join_all;
 use nixie_core::action::Decision;
-use nixie_core::record::{HistoryEntry, Record};
+use nixie_core::record::{HistoryEntry, Record, events};
 use nixie_core::time::Time;
 use nixie_core::wire::format;
 
@@ -83,8 +83,11 @@ impl Store {
     ) -> Result<bool> {
         let (next, entry) = step;
         others.push(self.history_put(&next, &entry));
+        let events = self.event_puts(|| events(current.value.summary.state, &next, &entry)).await?;
+        others.extend(events.iter().cloned());
         let applied = self.rewrite(current, next, others).await?;
         if applied {
+            self.note_written(events);
             let (id, state) = (current.value.id(), current.value.summary.state.name());
             tracing::info!(id, state, version = entry.version, "{}", entry.kind.words());
         }

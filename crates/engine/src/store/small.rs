@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use nixie_core::action::command::{LogEntry, Receipt};
 use nixie_core::delivery::health::Health;
-use nixie_core::delivery::ledger::Entry;
+use nixie_core::delivery::ledger::{Entry, Phase};
 use nixie_core::delivery::limit::Gate;
 use nixie_core::record::{Act, Refusal};
 use nixie_core::time::{DAY, Time};
@@ -51,7 +51,7 @@ pub struct AccessReport {
 }
 
 impl Store {
-    fn expiring(&self, item: Item, expect: Expect) -> Put {
+    pub(super) fn expiring(&self, item: Item, expect: Expect) -> Put {
         Put::new(Item { expires: Some(self.now() + AFTERLIFE), ..item }, expect)
     }
 
@@ -62,7 +62,10 @@ impl Store {
     /// An entry that belongs to a record lives as long as the record does.
     pub async fn save_entry(&self, id: &str, generation: u32, entry: &mut Stamped<Entry>) -> Result<bool> {
         let expires = (generation == 0 && !entry.value.needs_mark).then(|| self.now() + AFTERLIFE);
-        let item = Item { expires, ..self.item(keys::ledger(id, generation), &entry.value) };
+        let Entry { about, phase, .. } = &entry.value;
+        let is_retrying = generation == 0 && about.is_retrying && !matches!(phase, Phase::Closed(_));
+        let work = is_retrying.then(|| keys::among_retrying(id, &about.route, about.sent_at));
+        let item = Item { expires, work, ..self.item(keys::ledger(id, generation), &entry.value) };
         self.replace("the ledger", entry, item, Vec::new()).await
     }
 

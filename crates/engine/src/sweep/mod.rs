@@ -1,6 +1,6 @@
 //! Once a minute: whatever nobody else is carrying on.
 //!
-//! It restarts jobs, resends and lines that have stalled, releases `waiting` records, applies `retention`, and runs the
+//! It restarts jobs, resends, lines, questions and events that have stalled, releases `waiting` records, applies `retention`, and runs the
 //! `refresh` after an upgrade.
 
 mod refresh;
@@ -14,7 +14,7 @@ use nixie_core::action::TICKET_PATIENCE;
 use nixie_core::action::command::{Command, Request};
 use nixie_core::config::Config;
 use nixie_core::job::STALE_AFTER;
-use nixie_core::record::{Record, State};
+use nixie_core::record::{Record, State, verify};
 use nixie_core::time::{HOUR, Time};
 use nixie_core::wire::format;
 use nixie_core::wire::message::Message;
@@ -45,14 +45,16 @@ impl<'a> Sweep<'a> {
     }
 
     pub async fn run(&self) -> Vec<Fault> {
-        let (jobs, refreshed, waiting, due, expired) = futures::join!(
+        let (jobs, refreshed, waiting, due, expired, events) = futures::join!(
             self.restart_jobs(),
             self.refresh(),
             self.release_waiting(),
             join_all((0..keys::SHARDS).map(|shard| self.check_due(shard))),
             self.apply_retention(),
+            join_all((0..keys::SHARDS).map(|shard| self.store.send_left_events(shard))),
         );
-        let results = [jobs, refreshed].into_iter().chain(waiting).chain(due).chain(expired);
+        self.store.send_written_events().await;
+        let results = [jobs, refreshed].into_iter().chain(waiting).chain(due).chain(expired).chain(events);
         results.filter_map(Result::err).collect()
     }
 
@@ -115,6 +117,14 @@ impl<'a> Sweep<'a> {
                 return Ok(());
             }
             let Record { summary, detail } = &record.value;
+            if let Some((route, _, verify)) = verify::due(&record.value, self.config) {
+                self.store.send_question(&summary.id, detail.generation, route, verify).await?;
+                return self
+                    .store
+                    .reschedule(&mut record, Some(now + verify.after() + TICKET_PATIENCE))
+                    .await
+                    .map(drop);
+            }
             if let Some(place) =
                 summary.ordered().filter(|_| !matches!(summary.state, State::Resending | State::Waiting))
             {

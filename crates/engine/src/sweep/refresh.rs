@@ -1,12 +1,12 @@
 //! The sweep's pass over everything that is stored, after an upgrade or a change to the config. It gives each dead
 //! letter its source's name and its place in its line, and each open record the fields, type and reason that it would
-//! get now. It also lists each job for retention.
+//! get now. It also has older doubt verified, and lists each job for retention.
 
 use std::time::Duration;
 
 use futures::future::try_join_all;
 use nixie_core::action::{policy, reread, with_source_named};
-use nixie_core::record::{Record, Summary};
+use nixie_core::record::{Record, Shelf, Summary, verify};
 use nixie_core::text::digest;
 use nixie_core::time::MINUTE;
 
@@ -50,8 +50,11 @@ impl Sweep<'_> {
 
     async fn refresh_page(&self, pass: &mut Refresh) -> Result<()> {
         let is_jobs = pass.list == LISTS - 1;
-        let list =
-            if is_jobs { keys::JOBS.into() } else { keys::list(pass.list < keys::SHARDS, pass.list % keys::SHARDS) };
+        let list = if is_jobs {
+            keys::JOBS.into()
+        } else {
+            keys::list([Shelf::Open, Shelf::Closed][pass.list / keys::SHARDS], pass.list % keys::SHARDS)
+        };
         let range = Range { from: pass.from.clone(), limit: Some(PAGE), ..keys::indexed(Index::Changes, list) };
         let mut page = self.store.page("the lists", &range).await?;
         page.items.retain(|item| is_jobs || decode("a record", &item.data).is_ok_and(|it| self.is_outdated(&it)));
@@ -65,7 +68,9 @@ impl Sweep<'_> {
 
     fn is_outdated(&self, summary: &Summary) -> bool {
         let name = summary.queue.as_deref().map(|queue| self.config.source_name(queue));
-        summary.source.as_deref() != name || self.is_worth_rereading(summary)
+        summary.source.as_deref() != name
+            || (summary.doubtful && summary.state.is_open())
+            || self.is_worth_rereading(summary)
     }
 
     fn is_worth_rereading(&self, summary: &Summary) -> bool {
@@ -90,6 +95,9 @@ impl Sweep<'_> {
             if summary != next.summary {
                 next.summary = Summary { changed_at, ..summary };
             }
+        }
+        if verify::due(&next, self.config).is_some() {
+            next.detail.due.get_or_insert(self.store.now());
         }
         Ok(Some(next).filter(|next| next != record))
     }

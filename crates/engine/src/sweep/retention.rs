@@ -1,7 +1,7 @@
 //! The sweep's removal of closed records, and of every other text that came from a body or a reply.
 
 use futures::future::join_all;
-use nixie_core::record::Record;
+use nixie_core::record::{Record, Shelf, State};
 use nixie_core::time::HOUR;
 use tokio::sync::Mutex;
 
@@ -26,12 +26,14 @@ impl Sweep<'_> {
 
     /// The shards take turns at the `log`, since they all write one entry of it.
     async fn purge_expired(&self, shard: usize, log: &Mutex<()>) -> Result<()> {
-        let Some(retention) = self.config.retention else { return Ok(()) };
-        let cutoff = self.store.now() - retention;
-        let range =
-            Range { to: Some(keys::instant(cutoff)), ..keys::indexed(Index::Changes, keys::list(false, shard)) };
+        let (now, cutoff) = (self.store.now(), self.config.retention.map(|retention| self.store.now() - retention));
+        let until = |time, index, list| Range { to: Some(keys::instant(time)), ..keys::indexed(index, list) };
+        let is_expired = |Record { summary, detail }: &Record| match summary.state {
+            State::Delivered => detail.keep_until.is_some_and(|until| until <= now),
+            state => !state.is_open() && cutoff.is_some_and(|cutoff| summary.changed_at <= cutoff),
+        };
         let purge = |mut page: Vec<Stamped<Record>>| async move {
-            page.retain(|record| !record.value.summary.state.is_open() && record.value.summary.changed_at <= cutoff);
+            page.retain(|record| is_expired(&record.value));
             // Its line still needs it.
             page.retain(|record| record.value.detail.due.is_none() && record.value.rule().is_none());
             if page.is_empty() {
@@ -45,7 +47,10 @@ impl Sweep<'_> {
                 .into_iter()
                 .collect()
         };
-        self.each_page(range, purge).await
+        if let Some(cutoff) = cutoff {
+            self.each_page(until(cutoff, Index::Changes, keys::list(Shelf::Closed, shard)), purge).await?;
+        }
+        self.each_page(until(now, Index::Work, keys::expiring(shard)), purge).await
     }
 
     async fn finish_purges(&self) -> Result<()> {

@@ -66,10 +66,10 @@ pub(super) async fn check(journal: &Journal, store: &Store, found: &mut Findings
     }
 }
 
-/// Doubt ends only with a person's word, and a body changes only with both sides kept.
+/// Doubt ends only with a person's or the service's word, and a body changes only with both sides kept.
 fn check_change(before: &Record, version: &Version, what: &dyn Fn(&str) -> String, found: &mut Findings) {
     let Version { record, entry, .. } = version;
-    let confirmed = matches!(entry.kind, HistoryKind::ConfirmedDelivered | HistoryKind::ConfirmedNotDelivered);
+    let confirmed = entry.kind.ends_doubt() && (entry.act.is_some() || entry.calls.last_reply().is_some());
     let doubt_persists = !before.summary.doubtful || record.summary.doubtful || confirmed;
     found.require(doubt_persists, Breach::Untrue, || what("forgets the doubt"));
     let sides = entry.revision.as_ref().map(|revision| (&revision.before, &revision.after));
@@ -93,7 +93,7 @@ fn fits(order: &Order, life: &Life, Version { entry, .. }: &Version) -> bool {
     };
     let only_notes_since = |&seen: &u32| {
         let between = life.versions.get(seen as usize..entry.version as usize - 1);
-        between.is_some_and(|between| between.iter().all(|version| version.entry.kind == HistoryKind::Note))
+        between.is_some_and(|between| between.iter().all(|version| version.entry.kind.is_remark()))
     };
     let pinned = order
         .targets

@@ -4,6 +4,7 @@
 //! work, [`lines`] the order of FIFO returns and [`ordered`] that of deliveries.
 //! [`mod@leftovers`] looks for what should be gone.
 
+mod events;
 mod history;
 mod jobs;
 mod leftovers;
@@ -15,6 +16,7 @@ mod records;
 use std::collections::BTreeMap;
 
 use nixie_core::record::HistoryKind;
+use nixie_core::wire::event::is_event;
 use nixie_engine::store::Store;
 
 pub use self::leftovers::leftovers;
@@ -95,7 +97,7 @@ pub async fn all(scene: &Scene, store: &Store, journal: &mut Journal) {
             Case { journal, letter, posts, lives, wide_skew }
         })
         .collect();
-    for life in lives.into_values().flatten() {
+    for life in lives.into_values().flatten().filter(|life| !is_event(&life.last().summary.message_type)) {
         found.breaches.push((Breach::Untrue, format!("{} is a record of nothing that was sent", life.last().id())));
     }
     for case in &cases {
@@ -106,6 +108,7 @@ pub async fn all(scene: &Scene, store: &Store, journal: &mut Journal) {
     lines::check(&cases, &mut found);
     ordered::check(&cases, &scene.weather, &mut found);
     records::check_queues(scene, journal, &mut found);
+    events::check(journal, store, &mut found).await;
     history::check(journal, store, &mut found).await;
     jobs::check(journal, store, wide_skew, &mut found).await;
     journal.breaches.extend(found.breaches);

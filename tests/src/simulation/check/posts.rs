@@ -43,8 +43,14 @@ pub(super) fn check(case: &Case, found: &mut Findings) {
 
         found.require(post.claimed.is_some(), Breach::PostedUnasked, || what("was made with no claim"));
         // Calls under one key to an address that honours it are one call, for as long as it remembers the key.
-        let may_have_landed =
-            |each: &&&Post| matches!(each.result, Answer::Accepted | Answer::Unclear | Answer::Refused);
+        let is_cleared = |each: &Post| {
+            let mut since = case.versions().filter(|version| (each.tick..post.tick).contains(&version.tick));
+            !each.applied && since.any(|version| version.entry.kind == HistoryKind::VerifiedNotDelivered)
+        };
+        let may_have_landed = |each: &&&Post| {
+            each.result == Answer::Accepted
+                || (matches!(each.result, Answer::Unclear | Answer::Refused) && !is_cleared(each))
+        };
         let risky: Vec<&Post> = same_step.iter().filter(may_have_landed).copied().chain([post]).collect();
         let mut distinct: Vec<&Post> = Vec::new();
         for each in risky {
@@ -67,6 +73,8 @@ pub(super) fn check(case: &Case, found: &mut Findings) {
         found.require(same_body, Breach::Corrupted, || what("has another body under the same key"));
 
         let is_refusal = |(at, each): &(usize, &Post)| match each.result {
+            // If a crash lost the answer, nixie knows only that the call did not land.
+            Answer::Rejected | Answer::Refused if !each.noted && is_cleared(each) => false,
             Answer::Rejected | Answer::Refused => !may_be_asked_again(case, *at),
             _ => false,
         };

@@ -1,7 +1,7 @@
 //! What is stored: every letter is delivered or on record, its original is intact, and its record tells the truth.
 
 use nixie_core::action::policy;
-use nixie_core::record::{Fields, HistoryKind, Record, State};
+use nixie_core::record::{Fields, HistoryKind, Record, State, verify};
 use nixie_core::time::DAY;
 use nixie_engine::store::Store;
 
@@ -26,7 +26,10 @@ pub(super) async fn check(case: &Case<'_>, store: &Store, found: &mut Findings) 
         case.lives.windows(2).all(|pair| pair[0].purged.is_some_and(|at| at < pair[1].versions[0].tick));
     found.require(one_at_a_time, Breach::Untrue, || format!("{} has two records", name()));
 
-    let heard = case.lives.iter().any(|life| life.purged.is_some() || life.last().summary.state == State::Resolved);
+    let heard = case.lives.iter().any(|life| {
+        life.purged.is_some()
+            || life.versions.iter().any(|it| matches!(it.record.summary.state, State::Resolved | State::Delivered))
+    });
     let must_hear = letter.reported_delivered || (letter.reported_bare && !case.lives.is_empty());
     found.require(heard || !must_hear, Breach::Untrue, || format!("{} never heard of its success", name()));
 
@@ -38,7 +41,11 @@ pub(super) async fn check(case: &Case<'_>, store: &Store, found: &mut Findings) 
         found.count(matches!(letter.kind, Kind::Forged(_)), Reached::ForgedTicket);
         found.count(detail.original.key.is_some(), Reached::LargeBody);
 
-        for version in life.versions.iter().filter(|version| version.record.summary.state == State::Resolved) {
+        for version in life
+            .versions
+            .iter()
+            .filter(|version| matches!(version.record.summary.state, State::Resolved | State::Delivered))
+        {
             let applied = |operation| {
                 case.posts.iter().any(|post| post.applied && post.operation == operation && post.tick < version.tick)
             };
@@ -56,20 +63,38 @@ pub(super) async fn check(case: &Case<'_>, store: &Store, found: &mut Findings) 
         }
         if summary.state.is_open() && life.purged.is_none() && !detail.unrendered {
             let config = store.config().await.unwrap().value.parse().unwrap();
+            let is_forgotten = verify::due(life.last(), &config).is_some()
+                && store.record(&summary.id).await.unwrap().unwrap().value.detail.due.is_none();
+            found.require(!is_forgotten, Breach::Stranded, || format!("{} is in doubt, and nobody will ask", name()));
             let (body, fields) = (store.text(&summary.id, &detail.body).await, policy(&config, summary).fields);
             let is_read = fields.is_empty() || body.is_ok_and(|body| Fields::of(&body, fields) == summary.fields);
             found.require(is_read, Breach::Untrue, || format!("{} does not have the fields of its body", name()));
         }
-        let returned = case.journal.returns.iter().any(|(_, body)| number_in(body, "letter") == Some(letter.number));
-        found.require(summary.state != State::Returned || returned, Breach::Lost, || {
+        let returned_at = case
+            .journal
+            .returns
+            .iter()
+            .rfind(|(_, body)| number_in(body, "letter") == Some(letter.number))
+            .map(|(tick, _)| *tick);
+        found.require(summary.state != State::Returned || returned_at.is_some(), Breach::Lost, || {
             format!("{} was never returned", name())
         });
 
         let confirmed = life.versions.iter().any(|version| {
             matches!(version.entry.kind, HistoryKind::ConfirmedDelivered | HistoryKind::ConfirmedNotDelivered)
         });
-        let landed = case.is_delivered() || returned;
-        let says_so = matches!(summary.state, State::Resolved | State::Returned) || summary.doubtful || confirmed;
+        // After a replay, the record speaks of that.
+        let has_gone =
+            |it: &Version| matches!(it.record.summary.state, State::Resolved | State::Returned | State::Delivered);
+        let replay =
+            life.versions.windows(2).rfind(|pair| has_gone(&pair[0]) && pair[1].entry.kind == HistoryKind::Resent);
+        let since = replay.map_or(0, |pair| pair[1].tick);
+        let is_applied =
+            |step: &_| case.posts.iter().any(|post| post.applied && post.operation == *step && post.tick > since);
+        let landed = letter.operations().iter().all(is_applied) || returned_at.is_some_and(|tick| tick > since);
+        let says_so = matches!(summary.state, State::Resolved | State::Returned | State::Delivered)
+            || summary.doubtful
+            || confirmed;
         found.require(!landed || says_so, Breach::Untrue, || {
             format!("{} landed, and is {} with no doubt", name(), summary.state)
         });
@@ -112,6 +137,10 @@ fn count(Version { record, entry, .. }: &Version, found: &mut Findings) {
         HistoryKind::LateSuccess => Some(Reached::LateSuccess),
         HistoryKind::Delivered => Some(Reached::Resolved),
         HistoryKind::ConfirmedDelivered | HistoryKind::ConfirmedNotDelivered => Some(Reached::Confirmed),
+        HistoryKind::VerifiedDelivered => Some(Reached::VerifiedDelivered),
+        HistoryKind::VerifiedNotDelivered if record.summary.state == State::Resending => {
+            Some(Reached::VerifiedAndSentAgain)
+        }
         HistoryKind::Edited => Some(Reached::EditedUnsent),
         HistoryKind::Held => Some(Reached::Held),
         HistoryKind::Uncarried => Some(Reached::CarryUndone),
@@ -121,6 +150,8 @@ fn count(Version { record, entry, .. }: &Version, found: &mut Findings) {
         _ => None,
     });
     found.count(entry.revision.is_some(), Reached::Repaired);
+    found.count(record.summary.state == State::Delivered, Reached::Kept);
+    found.count(entry.kind == HistoryKind::Resent && !record.detail.delivered.is_empty(), Reached::Replayed);
     found.count(entry.kind == HistoryKind::Unknown && record.detail.origin.is_some(), Reached::ReturnInDoubt);
     found.count(entry.kind == HistoryKind::Resent && record.summary.doubtful, Reached::ResentInDoubt);
     found.count(entry.version == 1 && entry.act.is_some(), Reached::Imported);

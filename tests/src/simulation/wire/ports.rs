@@ -5,6 +5,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use nixie_core::delivery::ledger::Verdict;
 use nixie_core::delivery::mark::Mark;
+use nixie_core::delivery::mark::{Internal, Moved};
+use nixie_core::delivery::traffic::Counts;
 use nixie_core::wire::format::decode;
 use nixie_core::wire::message::{Message, Received};
 use nixie_engine::fault::{Fault, Result};
@@ -112,9 +114,9 @@ impl Queues for Wire {
                     if journal.senders.insert(id.clone(), principal.clone()).is_none() {
                         journal.returns.push((tick, message.body.clone()));
                     }
-                } else if url == scene.stack.ports.urls.capture {
+                } else if url == scene.stack.ports.urls.capture && Counts::read(message).is_none() {
                     note_mark(&mut journal, &Mark::read(message).unwrap());
-                } else if url == scene.stack.ports.urls.retry {
+                } else if url == scene.stack.ports.urls.retry && Moved::read(message).is_some() {
                     journal.reach(Reached::MovedToRetryQueue);
                 } else if url == scene.stack.ports.urls.resend {
                     journal.senders.insert(id.clone(), principal.clone());

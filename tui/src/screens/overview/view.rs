@@ -139,10 +139,9 @@ fn trouble(canvas: &mut Canvas, route: &RouteStatus) -> String {
 fn routes(canvas: &mut Canvas, area: Rect, screen: &Overview, shared: &Shared) {
     let (headings, area) = split(area, 1);
     let names = shared.stack.routes.iter().map(|route| width(&route.name)).fold(5, usize::max).min(24);
-    canvas.line(
-        headings,
-        span(format!(" {}  Health        Open  Backlog  Latest error", cell("Route", names)), theme::FAINT),
-    );
+    let heading = format!(" {}  Health      Open Backlog  OK/min Fail/min Retrying Oldest", cell("Route", names));
+    let room = usize::from(area.width).saturating_sub(width(&heading) + 3);
+    canvas.line(headings, span(format!("{heading}  {}", if room >= 12 { "Latest error" } else { "" }), theme::FAINT));
     if let Some(why) = shared.stack.error(Topic::Routes) {
         return canvas.lines(padded(area), wrap(&words::sentence(why), theme::BAD, padded(area).width.into()));
     }
@@ -159,13 +158,17 @@ fn routes(canvas: &mut Canvas, area: Rect, screen: &Overview, shared: &Shared) {
             _ => ("!", theme::CAUTION),
         };
         let states = shared.records.causes.of_route(&route.name);
-        let backlog = states.of(&[State::Waiting, State::Held, State::Resending]);
-        let room = usize::from(area.width).saturating_sub(names + 33);
+        let traffic = shared.stack.traffic.get(&route.name).copied().unwrap_or_default();
+        let backlog = states.of(&[State::Waiting, State::Held, State::Resending]) + traffic.retrying;
+        let [delivered, failed, retrying] = words::traffic(traffic);
+        let oldest = traffic.oldest.map(|at| canvas.age(at)).unwrap_or_default();
+        let trouble = if room >= 12 { head(&trouble(canvas, route), room) } else { String::new() };
         let spans = vec![
             span(format!(" {}  ", cell(&route.name, names)), theme::PLAIN),
             span(format!("{symbol} {:7}", route.health.word(shared.now)), style),
-            span(format!("{:>9}{:>9}  ", thousands(states.open()), thousands(backlog)), theme::PLAIN),
-            span(head(&trouble(canvas, route), room), if symbol == "✓" { theme::FAINT } else { theme::PLAIN }),
+            span(format!("{:>7}{:>8}", thousands(states.open()), thousands(backlog)), theme::PLAIN),
+            span(format!("{delivered:>8}{failed:>9}{retrying:>9}{oldest:>7}  "), theme::PLAIN),
+            span(trouble, if symbol == "✓" { theme::FAINT } else { theme::PLAIN }),
         ];
         canvas.list_row(row(area, at - top), spans, first + at, first + at == position);
     }

@@ -21,8 +21,8 @@ fn event(canvas: &Canvas, open: &OpenRecord, entry: &HistoryEntry, columns: usiz
     use HistoryKind::*;
     let style = match entry.kind {
         Failed | GaveUp | NotReturned => theme::BAD,
-        Unknown | Waiting | Held => theme::CAUTION,
-        Delivered | LateSuccess | Returned | ConfirmedDelivered => theme::GOOD,
+        Unknown | Waiting | Held | NotVerified => theme::CAUTION,
+        Delivered | LateSuccess | Returned | ConfirmedDelivered | VerifiedDelivered => theme::GOOD,
         Resent
         | Edited
         | Carried
@@ -32,6 +32,7 @@ fn event(canvas: &Canvas, open: &OpenRecord, entry: &HistoryEntry, columns: usiz
         | Archived
         | Restored
         | Note
+        | VerifiedNotDelivered
         | ConfirmedNotDelivered => theme::ACCENT,
     };
     let mut what = format!("● {}", capitalised(entry.words()));

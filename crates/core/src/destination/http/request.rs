@@ -5,12 +5,13 @@ use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::config::{Route, Step, template_start};
+use crate::config::{Route, Rule, Step, Verify, is_private, template_start};
 use crate::destination::http::reply::media_type;
-use crate::wire::message::check_body;
+use crate::wire::message::{Attributes, check_body};
 use nixie_document::charset;
 use nixie_document::template::{self, Target};
 use nixie_document::{Document, Format};
@@ -74,14 +75,28 @@ pub struct Subject<'a> {
     pub id: &'a str,
     pub message_type: &'a str,
     pub document: &'a str,
+    pub attributes: &'a Attributes,
     /// The values that each step kept.
     pub steps: &'a BTreeMap<String, BTreeMap<String, String>>,
 }
 
+fn displayed(attributes: &Attributes) -> BTreeMap<&str, String> {
+    attributes.iter().map(|(name, attribute)| (name.as_str(), attribute.display())).collect()
+}
+
+/// The command with the message's attributes as one more member, unless it has one of that name.
+fn with_attributes(command: &str, attributes: &Attributes) -> Option<String> {
+    let attributes = serde_json::value::to_raw_value(&displayed(attributes)).ok()?;
+    let mut members: IndexMap<String, &RawValue> = serde_json::from_str(command.trim_start_matches('\u{feff}')).ok()?;
+    members.insert("attributes".into(), &attributes).is_none().then(|| serde_json::to_string(&members).ok())?
+}
+
 /// The document that the route's template makes of a JSON command.
-pub fn render_document(source: &str, route: &Route, command: &str) -> Result<String, String> {
+pub fn render_document(source: &str, route: &Route, command: &str, attributes: &Attributes) -> Result<String, String> {
     let cannot = |why: String| format!("The template of route {} cannot be rendered: {why}", route.name);
-    let rendered = template::render(source, target(route.content_type.as_deref()), command);
+    let extended = source.contains("attributes").then(|| with_attributes(command, attributes)).flatten();
+    let rendered =
+        template::render(source, target(route.content_type.as_deref()), extended.as_deref().unwrap_or(command));
     let document = rendered.map_err(|error| cannot(error.to_string()))?;
     check_body(&document).map_err(|why| cannot(format!("the result cannot be kept, because {why}")))?;
     Ok(document)
@@ -103,6 +118,16 @@ pub fn build(route: &Route, step: &Step, subject: &Subject) -> Result<Request, S
     for (name, source) in &step.headers {
         headers.push((name.clone(), fill(source, Target::Header, &format!("header {name}"))?));
     }
+    for name in ["traceparent", "tracestate"]
+        .into_iter()
+        .filter(|name| !step.headers.keys().any(|it| it.eq_ignore_ascii_case(name)))
+    {
+        let given =
+            subject.attributes.iter().find(|(each, _)| each.eq_ignore_ascii_case(name)).and_then(|(_, it)| it.text());
+        // A trace is never worth failing a message for.
+        let is_fit = |text: &&str| text.len() <= 512 && text.bytes().all(|byte| (b' '..=b'~').contains(&byte));
+        headers.extend(given.filter(is_fit).map(|value| (name.into(), value.trim().into())));
+    }
     let by_format = || match Format::of(&body) {
         Format::Xml => "application/xml",
         Format::Json => "application/json",
@@ -117,6 +142,36 @@ pub fn build(route: &Route, step: &Step, subject: &Subject) -> Result<Request, S
     }
     let (method, url) = (step.method().into(), fill(&step.url, Target::Url, "URL")?);
     Ok(Request { method, url, headers, body: bytes, timeout: step.timeout(), connection: Connection::of(step) })
+}
+
+/// The GET that asks whether the step's call landed, and the rules for its answer.
+pub fn question(
+    route: &Route,
+    step: &Step,
+    verify: &Verify,
+    subject: &Subject,
+) -> Result<(Request, Vec<Rule>), String> {
+    let (mut rules, context) = (verify.rules.clone(), context(route, subject));
+    for wanted in rules.iter_mut().filter_map(|rule| rule.equals.as_mut()) {
+        *wanted = template::render(wanted, Target::Text, &context)
+            .map_err(|error| format!("`equals` cannot be built: {error}"))?;
+    }
+    let mut request = build(route, &step.as_lookup(verify), subject)?;
+    // A cache must not answer for the service.
+    request.headers.push(("Cache-Control".into(), "no-cache".into()));
+    Ok((request, rules))
+}
+
+/// The parts of a secret URL that no reply may show. The error is what is wrong with it.
+pub fn secret_parts(url: &str, route: &Route) -> Result<Vec<String>, &'static str> {
+    let parsed = url::Url::parse(url).ok().filter(|it| matches!(it.scheme(), "http" | "https"));
+    let parsed =
+        parsed.filter(|it| it.username().is_empty()).ok_or("must hold a web address, with no user or password")?;
+    if !is_private(&parsed) && !route.allow_plain_http {
+        return Err("must hold an https address, unless the route has `allow_plain_http = true`");
+    }
+    let pieces = parsed[url::Position::BeforePath..].split(['/', '?', '&', '=']).filter(|piece| piece.len() >= 16);
+    Ok([url].into_iter().chain(pieces).map(Into::into).collect())
 }
 
 fn target(content_type: Option<&str>) -> Target {
@@ -137,6 +192,7 @@ fn context(route: &Route, subject: &Subject) -> String {
         message_type: &'a str,
         fields: BTreeMap<&'a str, String>,
         steps: &'a BTreeMap<String, BTreeMap<String, String>>,
+        attributes: BTreeMap<&'a str, String>,
         /// As written, so that its numbers keep their digits.
         #[serde(skip_serializing_if = "Option::is_none")]
         message: Option<&'a RawValue>,
@@ -153,6 +209,7 @@ fn context(route: &Route, subject: &Subject) -> String {
         message_type: subject.message_type,
         fields: fields.collect(),
         steps: subject.steps,
+        attributes: displayed(subject.attributes),
         message: serde_json::from_str(subject.document.trim_start_matches('\u{feff}')).ok(),
     };
     serde_json::to_string(&context).expect("the context has only string keys")

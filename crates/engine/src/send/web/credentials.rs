@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use nixie_core::config::{Auth, Step};
+use nixie_core::config::{Auth, Route, Step};
 use nixie_core::destination::http::redact::Redactor;
-use nixie_core::destination::http::request::{Connection, Request};
+use nixie_core::destination::http::request::{Connection, Request, secret_parts};
 use nixie_core::time::{MINUTE, Time};
 use parking_lot::Mutex;
 use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
@@ -26,8 +26,8 @@ pub struct Credentials {
     secrets: Arc<dyn Secrets>,
     http: Arc<dyn Http>,
     logins: Mutex<HashMap<Auth, Arc<Login>>>,
-    /// Client certificates by their secret's name, with when each was read.
-    certificates: AsyncMutex<HashMap<String, (String, Time)>>,
+    /// Client certificates and URLs by their secret's name, with when each was read.
+    texts: AsyncMutex<HashMap<String, (String, Time)>>,
     /// Every credential loaded so far, old ones too: a reply can echo any of them.
     loaded: Mutex<(VecDeque<String>, Arc<Redactor>)>,
 }
@@ -85,13 +85,7 @@ impl From<String> for LoginError {
 
 impl Credentials {
     pub fn new(secrets: Arc<dyn Secrets>, http: Arc<dyn Http>) -> Credentials {
-        Credentials {
-            secrets,
-            http,
-            logins: Mutex::default(),
-            certificates: AsyncMutex::default(),
-            loaded: Mutex::default(),
-        }
+        Credentials { secrets, http, logins: Mutex::default(), texts: AsyncMutex::default(), loaded: Mutex::default() }
     }
 
     pub fn redactor(&self) -> Arc<Redactor> {
@@ -148,31 +142,58 @@ impl Credentials {
 
     pub async fn connection(&self, store: &Store, step: &Step) -> Result<Connection, String> {
         let Some(name) = &step.client_certificate else { return Ok(Connection::of(step)) };
-        let mut certificates = self.certificates.lock().await;
-        let pem = match certificates.get(name).filter(|(_, read_at)| store.now().since(*read_at) < SECRET_MAX_AGE) {
-            Some((pem, _)) => pem.clone(),
-            None => {
-                let pem = self.read(store, name).await?.certificate()?;
-                certificates.insert(name.clone(), (pem.clone(), store.now()));
-                pem
-            }
-        };
+        let pem = self.cached(store, name, SecretText::certificate).await?;
         Ok(Connection { client_certificate: Some(pem), ..Connection::of(step) })
     }
 
-    /// So that the next try sees a certificate that has been replaced.
-    pub async fn forget_certificate(&self, step: &Step) {
-        if let Some(name) = &step.client_certificate {
-            self.certificates.lock().await.remove(name);
+    /// Gives the request its connection, and its URL if that is a secret.
+    pub async fn address(
+        &self,
+        store: &Store,
+        route: &Route,
+        step: &Step,
+        request: &mut Request,
+    ) -> Result<(), String> {
+        request.connection = self.connection(store, step).await?;
+        let Some(name) = &step.url_secret else { return Ok(()) };
+        let url = |secret: SecretText| {
+            let url = if secret.is_json() { secret.member(&["url"])? } else { secret.text };
+            let parts = secret_parts(&url, route).map_err(|why| format!("the secret {name} {why}; correct it"))?;
+            self.hide(&Vec::from_iter(parts.iter().map(String::as_str)));
+            Ok(url)
+        };
+        request.url = self.cached(store, name, url).await?;
+        Ok(())
+    }
+
+    async fn cached<'a>(
+        &self,
+        store: &Store,
+        name: &'a str,
+        take: impl FnOnce(SecretText<'a>) -> Result<String, String>,
+    ) -> Result<String, String> {
+        let mut texts = self.texts.lock().await;
+        if let Some((text, _)) = texts.get(name).filter(|(_, read_at)| store.now().since(*read_at) < SECRET_MAX_AGE) {
+            return Ok(text.clone());
+        }
+        let text = take(self.read(store, name).await?)?;
+        texts.insert(name.into(), (text.clone(), store.now()));
+        Ok(text)
+    }
+
+    /// So that the next try sees a certificate or a URL that has been replaced.
+    pub async fn forget(&self, secret: Option<&String>) {
+        if let Some(name) = secret {
+            self.texts.lock().await.remove(name);
         }
     }
 
     /// Whether the step's secrets can be read and have the right shape. It calls no service.
-    pub async fn check(&self, store: &Store, step: &Step) -> Result<(), String> {
+    pub async fn check(&self, store: &Store, route: &Route, step: &Step) -> Result<(), String> {
         if let Some(auth) = &step.auth {
             self.secret(store, auth).await?;
         }
-        self.connection(store, step).await.map(drop)
+        self.address(store, route, step, &mut Request::default()).await
     }
 
     async fn read<'a>(&self, store: &Store, name: &'a str) -> Result<SecretText<'a>, String> {

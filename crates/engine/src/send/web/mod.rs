@@ -7,15 +7,15 @@ mod signing;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use nixie_core::config::{Route, Step};
+use nixie_core::config::{Outcome, Route, Rule, Step};
 use nixie_core::delivery::Stop;
-use nixie_core::delivery::ledger::{MAX_KEPT_VALUE_BYTES, Progress};
+use nixie_core::delivery::ledger::{Call, MAX_KEPT_VALUE_BYTES, Progress};
 use nixie_core::delivery::retry::Tried;
-use nixie_core::destination::Meaning;
 use nixie_core::destination::http::outcome::ParsedReply;
 use nixie_core::destination::http::reply::{KEEP_BYTES, Reply};
 use nixie_core::destination::http::request::{self, Request, Subject};
-use nixie_core::text::clip;
+use nixie_core::destination::{MAX_REASON_BYTES, Meaning};
+use nixie_core::text::{clip, digest, one_line};
 use nixie_core::time::Time;
 
 use self::credentials::{Credentials, LoginError, Turn};
@@ -35,9 +35,44 @@ impl Web {
     }
 
     /// The status of the answer to a request that changes nothing.
-    pub async fn ping(&self, store: &Store, step: &Step) -> Option<u16> {
-        let connection = self.credentials.connection(store, step).await.ok()?;
-        Some(self.http.call(Request { connection, ..Request::ping(step) }).await.ok()?.reply.status)
+    pub async fn ping(&self, store: &Store, route: &Route, step: &Step) -> Option<u16> {
+        let mut request = Request::ping(step);
+        self.credentials.address(store, route, step, &mut request).await.ok()?;
+        Some(self.http.call(request).await.ok()?.reply.status)
+    }
+
+    /// What the rules make of the answer, and the call as the history shows it.
+    pub async fn look_up(
+        &self,
+        store: &Store,
+        step: &Step,
+        mut request: Request,
+        rules: &[Rule],
+    ) -> (Option<Outcome>, Call) {
+        let (credentials, at, url) = (&self.credentials, store.now(), request.url.clone());
+        let answer = async {
+            request.connection = credentials.connection(store, step).await?;
+            let Some(auth) = &step.auth else { return self.http.call(request).await.map_err(|it| it.message) };
+            let turn = credentials.turn(auth).await;
+            let grant = credentials.grant(store, &turn, step).await.map_err(|it| it.reason)?;
+            grant.authorize(&mut request, &digest(&[&url]), store.now())?;
+            let response = self.http.call(request).await.map_err(|it| it.message)?;
+            match response.reply.status {
+                401 => _ = credentials.renew(store, &turn, step, &grant).await,
+                200..=299 | 404 => turn.proven(),
+                _ => {}
+            }
+            Ok(response)
+        }
+        .await;
+        let (redactor, outcome) =
+            (credentials.redactor(), answer.as_ref().ok().and_then(|it| ParsedReply::new(it, "").by_rules(rules)));
+        let heard = answer.as_ref().map_or_else(|why| format!("no answer ({why})"), |it| it.reply.status.to_string());
+        let reason = one_line(&redactor.text(&format!("GET {url} got {heard}")), MAX_REASON_BYTES);
+        let mut reply = answer.ok().map(|response| redactor.reply(response.reply));
+        reply.iter_mut().for_each(|reply| reply.truncate(KEEP_BYTES));
+        let shown = outcome.unwrap_or(Outcome::Unknown);
+        (outcome, Call { at, step: step.name.clone(), outcome: shown, reason, reply, interrupted: false })
     }
 }
 
@@ -54,7 +89,13 @@ impl<'a> WebCall<'a> {
         let web =
             delivery.sender.web.as_ref().ok_or_else(|| Fault::invalid("only the send function calls web services"))?;
         let (outgoing, steps) = (delivery.outgoing, &delivery.attempt.entry.progress.done);
-        let subject = Subject { id: &outgoing.id, message_type: &outgoing.message_type, document, steps };
+        let subject = Subject {
+            id: &outgoing.id,
+            message_type: &outgoing.message_type,
+            document,
+            attributes: &outgoing.attributes,
+            steps,
+        };
         let mut request = request::build(route, step, &subject).map_err(Stop::failed)?;
         let key = outgoing.idempotency_key(&step.name);
         request.headers.push(("Idempotency-Key".into(), format!("\"{key}\"")));
@@ -74,7 +115,7 @@ impl<'a> WebCall<'a> {
         let (Web { http, credentials }, step, store) = (self.web, self.step, delivery.store);
         let mut request = self.request.clone();
         let login = async {
-            request.connection = credentials.connection(store, step).await?;
+            credentials.address(store, route, step, &mut request).await?;
             let Some(turn) = turn else { return Ok(None) };
             credentials.grant(store, turn, step).await.map(Some)
         };
@@ -114,7 +155,10 @@ impl<'a> WebCall<'a> {
         };
         let status = reply.as_ref().map(|reply| reply.status);
         if tried.meaning == Meaning::NotApplied && !matches!(status, Some(429 | 503)) {
-            credentials.forget_certificate(step).await;
+            credentials.forget(step.client_certificate.as_ref()).await;
+        }
+        if tried.meaning != Meaning::Delivered {
+            credentials.forget(step.url_secret.as_ref()).await;
         }
         if let Some((turn, grant)) = turn.zip(grant) {
             match (tried.meaning, status) {

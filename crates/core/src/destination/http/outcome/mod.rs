@@ -110,6 +110,13 @@ impl<'a> ParsedReply<'a> {
         }
     }
 
+    /// That of the first rule that holds, unless one before it cannot tell.
+    pub fn by_rules(&self, rules: &[Rule]) -> Option<Outcome> {
+        let mut verdicts =
+            rules.iter().filter(|rule| rule.covers(self.status())).map(|rule| (self.holds(rule), rule.outcome));
+        verdicts.find(|(holds, _)| *holds != Some(false)).and_then(|(holds, outcome)| holds.map(|_| outcome))
+    }
+
     /// `None` when the body is not something that the rule can be asked about.
     fn holds(&self, rule: &Rule) -> Option<bool> {
         if rule.contains.as_ref().is_some_and(|wanted| !self.text.contains(wanted)) {
