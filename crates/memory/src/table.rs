@@ -146,16 +146,7 @@ impl Table for MemoryTable {
             let item = &contents.items[key];
             page.items.push(match range.index {
                 None => item.clone(),
-                Some(index) => {
-                    let own = |wanted| (index == wanted).then(|| here.clone());
-                    Item {
-                        key: key.clone(),
-                        data: item.data.clone(),
-                        changes: own(Index::Changes),
-                        work: own(Index::Work),
-                        ..Item::default()
-                    }
-                }
+                Some(_) => Item { key: key.clone(), data: item.data.clone(), ..Item::default() },
             });
             bytes += page.items.last().map_or(0, size);
             // Like DynamoDB, it gives a cursor without looking whether anything follows.

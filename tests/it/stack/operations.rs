@@ -9,6 +9,22 @@ use serde_json::json;
 use crate::engine::noise;
 
 #[tokio::test]
+async fn a_message_with_no_record_is_accounted_for_from_an_outage_to_its_delivery() {
+    let stack = Stack::new("accounted").await;
+    stack.configure(&format!("{ROUTE}retries = {{ first_delay = '1s', max_delay = '1s' }}")).await;
+    stack.service.always(answer(429, ""));
+    let id = stack.send("T", "x").await;
+    let is_counted = async || (stack.nixie(&["routes", "--json"]).await.json()[0]["retrying"] == 1).then_some(());
+    until("it is counted as retrying", PATIENCE, is_counted).await;
+    let state = async || stack.nixie(&["show", &id, "--json"]).await.json()[0]["state"].clone();
+    assert_eq!(state().await, "retrying");
+    stack.service.always(answer(200, ""));
+    until("it is delivered", PATIENCE, async || (state().await == "delivered").then_some(())).await;
+    stack.nixie(&["routes", "--check"]).await.ok();
+    stack.nixie(&["show", "another"]).await.fails(1, "in the last 30d");
+}
+
+#[tokio::test]
 async fn each_mistake_gets_a_clear_error_or_a_record() {
     let stack = Stack::new("mistakes").await;
     stack.nixie(&["config", "show"]).await.fails(1, "no config yet");

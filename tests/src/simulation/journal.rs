@@ -6,6 +6,7 @@ use nixie_core::action::command::Action;
 use nixie_core::delivery::ledger::{Entry, Phase};
 use nixie_core::record::{HistoryEntry, Record, Summary};
 use nixie_core::time::Time;
+use nixie_core::wire::event::Event;
 use nixie_core::wire::format::decode;
 use nixie_engine::operator;
 use nixie_engine::ports::Put;
@@ -94,6 +95,8 @@ pub struct Journal {
     pub returns: Vec<(Tick, String)>,
     /// The events that the service received.
     pub events: Vec<serde_json::Value>,
+    /// Those that were written to the table.
+    pub outbox: Vec<Event>,
     pub orders: Vec<Order>,
     pub lives: Vec<Life>,
     living: BTreeMap<String, usize>,
@@ -138,6 +141,9 @@ impl Journal {
         for item in puts.iter().map(|put| &put.item) {
             let tick = self.tick(now, &item.stamp);
             self.screen(&item.key.partition, &item.data);
+            if item.key.partition.starts_with("event#") {
+                self.outbox.push(decode(&item.data).unwrap());
+            }
             if item.key.partition.starts_with("ledger#") {
                 self.ledger_written(now, tick, invocation, &decode(&item.data).unwrap());
             }

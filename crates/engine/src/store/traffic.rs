@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use futures::future::try_join_all;
+use nixie_core::delivery::ledger::Entry;
 use nixie_core::delivery::traffic::{Counts, Traffic};
 use nixie_core::time::{DAY, HOUR, MINUTE, Time};
 
-use super::{Store, keys};
+use super::{Store, decode, keys};
 use crate::fault::Result;
 use crate::ports::{Expect, Index, Item, Put, Range};
 
@@ -46,8 +47,7 @@ impl Store {
     async fn retrying(&self, shard: usize) -> Result<Vec<(String, Time, bool)>> {
         let mut range = Range { limit: Some(MOST_COUNTED), ..keys::indexed(Index::Work, keys::retrying(shard)) };
         let read = |item: &Item| {
-            let mut parts = item.work.as_ref()?.sort.split('#');
-            Some((parts.next()?.to_owned(), Time(parts.next()?.parse().ok()?), false))
+            decode::<Entry>("the ledger", &item.data).ok().map(|it| (it.about.route, it.about.sent_at, false))
         };
         let mut found = Vec::new();
         loop {

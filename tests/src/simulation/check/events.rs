@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nixie_core::record::{HistoryKind, State, events};
+use nixie_core::record::{HistoryKind, State};
 use nixie_core::wire::event::is_event;
 use nixie_engine::store::Store;
 
@@ -23,6 +23,9 @@ pub(super) async fn check(journal: &Journal, store: &Store, found: &mut Findings
         );
         told.entry(about).or_default().insert(event["event_id"].as_str().unwrap());
     }
+    // An event can fail, as any message can.
+    let failed = journal.outbox.iter().filter(|event| journal.lives.iter().any(|life| life.last().id() == event.id));
+    let failed: Vec<serde_json::Value> = failed.map(|event| serde_json::from_str(&event.json).unwrap()).collect();
     for life in journal.lives.iter().filter(|life| !is_event(&life.last().summary.message_type)) {
         let befores = [State::Resending].into_iter().chain(life.versions.iter().map(|it| it.record.summary.state));
         for (before, version) in befores.zip(&life.versions) {
@@ -31,10 +34,7 @@ pub(super) async fn check(journal: &Journal, store: &Store, found: &mut Findings
             let is_news = (needs_a_person(state) && !needs_a_person(before) && entry.kind != HistoryKind::Restored)
                 || (state == State::Archived && before != state);
             let ids = told.remove(&(id, entry.version.into(), entry.at.to_string())).map_or(0, |ids| ids.len());
-            // An event can fail, as any message can.
-            let is_on_record = events(before, &version.record, entry)
-                .iter()
-                .any(|it| journal.lives.iter().any(|life| life.last().id() == it.id));
+            let is_on_record = failed.iter().any(|event| event["id"] == id && event["version"] == entry.version);
             found.count(ids > 0, Reached::EventTold);
             found.require(ids == usize::from(is_news) || (ids == 0 && is_on_record), Breach::Untrue, || {
                 format!("version {} of {id} was told {ids} times", entry.version)

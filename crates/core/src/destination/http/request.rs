@@ -170,8 +170,10 @@ pub fn secret_parts(url: &str, route: &Route) -> Result<Vec<String>, &'static st
     if !is_private(&parsed) && !route.allow_plain_http {
         return Err("must hold an https address, unless the route has `allow_plain_http = true`");
     }
-    let pieces = parsed[url::Position::BeforePath..].split(['/', '?', '&', '=']).filter(|piece| piece.len() >= 16);
-    Ok([url].into_iter().chain(pieces).map(Into::into).collect())
+    // The host and words such as `services` are no secret, and other routes' replies can have them.
+    let rest = &parsed[url::Position::BeforePath..];
+    let tokens: Vec<_> = rest.split(['/', '?', '&', '=']).filter(|piece| piece.len() >= 16).map(Into::into).collect();
+    Ok(if tokens.is_empty() { vec![if rest == "/" { url } else { rest }.into()] } else { tokens })
 }
 
 fn target(content_type: Option<&str>) -> Target {
