@@ -15,10 +15,10 @@ const VERIFY: &str = r#"verify = { url = "http://service/find/{{ id }}", rules =
 
 /// The posts get `statuses` and then 200.
 fn script(world: &World, statuses: &[u16], lookup: Answer) {
-    let mut statuses = statuses.to_vec().into_iter();
+    let mut statuses = std::collections::VecDeque::from(statuses.to_vec());
     world.service.script(move |request| match &*request.method {
         "GET" => lookup.clone(),
-        "POST" => answer(statuses.next().unwrap_or(200), ""),
+        "POST" => answer(statuses.pop_front().unwrap_or(200), ""),
         _ => answer(200, ""),
     });
 }
