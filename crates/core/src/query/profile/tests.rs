@@ -113,3 +113,14 @@ fn each_type_is_compared_with_its_own_in_xml_and_in_a_tuple() {
         ]
     );
 }
+
+#[test]
+fn a_stand_in_for_no_value_is_found_among_ordinary_numbers() {
+    let reading = |n: i32| {
+        let (temp, battery) = (if n < 5 { -999 } else { n % 37 - 9 }, if n > 290 { 255 } else { 1 + n % 100 });
+        letter("", json!({ "temp": temp, "battery": battery }).to_string())
+    };
+    let findings = findings(&(0..300).map(reading).collect::<Vec<_>>());
+    let first = Vec::from_iter(findings.iter().take(3).map(|it| (it.value.as_deref(), it.records.len())));
+    assert!(first.contains(&(Some("-999"), 5)) && first.contains(&(Some("255"), 9)), "{first:?}");
+}
