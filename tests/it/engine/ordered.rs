@@ -183,12 +183,7 @@ async fn a_message_in_a_group_with_no_line_costs_two_writes() {
 
 #[tokio::test(start_paused = true)]
 async fn a_message_in_quarantine_holds_its_line_until_it_is_dealt_with() {
-    let mut world = world(SETTINGS).await;
-    world.kill();
-    world.send_in("S1", "old", &body("old", 1)).await;
-    world.fate(|call| if call.touches("ledger#old") { Happens::Fails } else { Happens::Works });
-    world.skip(DAY * 13 + MINUTE).await;
-    world.send_in("S1", "new", &body("new", 1)).await;
+    let world = behind_the_quarantine().await;
     world.reaches("new", State::Held).await;
     let key = world.operator.quarantine_keys(None).await.unwrap().remove(0);
     world.operator.discard_quarantined(&key, "obsolete").await.unwrap();
@@ -197,12 +192,7 @@ async fn a_message_in_quarantine_holds_its_line_until_it_is_dealt_with() {
 
 #[tokio::test(start_paused = true)]
 async fn a_hold_that_outlives_its_message_in_quarantine_is_swept_away() {
-    let mut world = world(SETTINGS).await;
-    world.kill();
-    world.send_in("S1", "old", &body("old", 1)).await;
-    world.fate(|call| if call.touches("ledger#old") { Happens::Fails } else { Happens::Works });
-    world.skip(DAY * 13 + MINUTE).await;
-    world.send_in("S1", "new", &body("new", 1)).await;
+    let mut world = behind_the_quarantine().await;
     world.pass(MINUTE * 30).await;
     world.reaches("new", State::Held).await;
     let key = world.operator.quarantine_keys(None).await.unwrap().remove(0);
@@ -213,12 +203,7 @@ async fn a_hold_that_outlives_its_message_in_quarantine_is_swept_away() {
 
 #[tokio::test(start_paused = true)]
 async fn a_repeat_of_a_message_in_quarantine_takes_that_messages_place() {
-    let mut world = world(SETTINGS).await;
-    world.kill();
-    world.send_in("S1", "old", &body("old", 1)).await;
-    world.fate(|call| if call.touches("ledger#old") { Happens::Fails } else { Happens::Works });
-    world.skip(DAY * 13 + MINUTE).await;
-    world.send_in("S1", "new", &body("new", 1)).await;
+    let world = behind_the_quarantine().await;
     world.reaches("new", State::Held).await;
     world.heal();
     world.send_in("S1", "old", &body("old", 1)).await;
@@ -227,4 +212,15 @@ async fn a_repeat_of_a_message_in_quarantine_takes_that_messages_place() {
     world.operator.restore_quarantined(&key, "").await.unwrap();
     world.reaches("new", State::Resolved).await;
     assert_eq!(applied(&world), ["oldn1", "newn1"]);
+}
+
+/// `old` meets faults until it is set aside, and `new` comes after it in its group.
+async fn behind_the_quarantine() -> World {
+    let mut world = world(SETTINGS).await;
+    world.kill();
+    world.send_in("S1", "old", &body("old", 1)).await;
+    world.fate(|call| if call.touches("ledger#old") { Happens::Fails } else { Happens::Works });
+    world.skip(DAY * 13 + MINUTE).await;
+    world.send_in("S1", "new", &body("new", 1)).await;
+    world
 }

@@ -313,7 +313,7 @@ fn resend(record: &mut Record, entry: &mut HistoryEntry, resending: Resending) -
     let Record { summary, detail } = record;
     // Its line may have moved on since it closed.
     detail.restored |= !summary.state.is_open() && summary.fifo.is_some();
-    let is_replay = !matches!(summary.state.shelf(), super::Shelf::Open) && summary.state != State::Archived;
+    let is_replay = matches!(summary.state, State::Resolved | State::Returned | State::Delivered);
     let choices =
         [(summary.doubtful || is_replay, "knowing that it may duplicate"), (resending.out_of_order, "out of order")];
     let choices: Vec<_> = choices.into_iter().filter_map(|(made, words)| made.then_some(words)).collect();

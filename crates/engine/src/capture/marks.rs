@@ -18,13 +18,15 @@ pub(crate) async fn apply_mark(
     known: Option<Stamped<Record>>,
 ) -> Result<()> {
     let store = &invocation.store;
-    if mark.generation == 0 && (mark.arrival.is_none() || mark.keep_until.is_some()) {
-        let has_record = close_entry(store, mark).await?;
-        if mark.arrival.is_none() && !has_record {
+    if mark.generation == 0 && mark.arrival.is_none() {
+        if !close_entry(store, mark).await? {
             return Ok(());
-        } else if mark.arrival.is_none() && matches!(store.record_item(&mark.id).await?, RecordItem::Empty) {
+        }
+        if matches!(store.record_item(&mark.id).await?, RecordItem::Empty) {
             return Err(Fault::passing("the record is still on its way"));
         }
+    } else if mark.keep_until.is_some() {
+        close_entry(store, mark).await?;
     }
     let wanted = config.route_of(&mark.message_type, mark.route.as_deref()).map_or(&[][..], |route| &route.fields);
     let document = mark.snapshot.as_ref().or(mark.arrival.as_ref().map(|arrival| &arrival.body));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use nixie_core::delivery::mark::{Internal, Moved};
+use nixie_core::delivery::mark::{Internal, Moved, Ticket};
 use nixie_core::text::digest;
 use nixie_core::wire::format;
 use nixie_core::wire::message::{MAX_BYTES, Message, Received, same_queue};
@@ -32,9 +32,9 @@ pub async fn move_there(store: &Store, received: &Received, group: &str, wait: D
         .map(drop)
 }
 
-/// What a message of the retry queue carries, if it is one.
-pub fn read(store: &Store, received: &Received) -> Option<Result<Moved>> {
-    own(store, received)
+/// For the send function, which may not write to the send queue. `group` is as in [`move_there`].
+pub async fn send_ticket(store: &Store, ticket: Ticket, group: Option<String>) -> Result<()> {
+    store.enqueue(&store.ports.urls.retry, Message { group, ..ticket.to_message() }).await.map(drop)
 }
 
 /// A message of nixie's own, which counts as one only on the retry queue: no producer can send to that.

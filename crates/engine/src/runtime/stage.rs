@@ -174,7 +174,7 @@ async fn run_one(stage: &dyn Stage, invocation: &Invocation, input: &Input) -> O
         let fault = Fault::invalid("the Lambda event's record is not in the form that SQS gives");
         return after_fault(stage, invocation, received, fault).await;
     }
-    let Some(moved) = retry_queue::read(store, received) else { return handle(stage, invocation, received).await };
+    let Some(moved) = retry_queue::own(store, received) else { return handle(stage, invocation, received).await };
     let carried = async {
         let moved = moved?;
         let Some(first) = retry_queue::open(store, received, &moved).await? else { return Ok(None) };

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use nixie_core::config::Config;
-use nixie_core::delivery::mark::{Internal, Ticket};
+use nixie_core::delivery::mark::Ticket;
 use nixie_core::record::FifoPlace;
-use nixie_core::wire::message::Message;
 
 use super::{Outgoing, Sender};
 use crate::fault::Result;
 use crate::lines::Mover;
+use crate::runtime::retry_queue;
 use crate::runtime::stage::Invocation;
 
 /// After this long the line goes to the back of the retry queue, so that others get the instance.
@@ -36,7 +36,7 @@ impl Sender {
                 has_gone = is_delivered;
                 continue;
             }
-            return store.enqueue(&store.ports.urls.retry, Message { group, ..ticket.to_message() }).await.map(drop);
+            return retry_queue::send_ticket(store, ticket, group).await;
         }
         Ok(())
     }

@@ -16,7 +16,7 @@ use crate::store::{Stamped, Store};
 /// The mark that puts it on the record, unless it needs none. It is never posted from here: its ledger entry may have
 /// expired, so a person has to decide.
 pub(crate) async fn restore(store: &Store, config: &Config, kept: &Quarantined) -> Result<Option<Mark>, Halt> {
-    let first = match retry_queue::read(store, &kept.received) {
+    let first = match retry_queue::own(store, &kept.received) {
         Some(moved) => retry_queue::open(store, &kept.received, &moved?).await?,
         None => Some(kept.received.clone()),
     };

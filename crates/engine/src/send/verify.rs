@@ -3,19 +3,18 @@
 use std::time::Duration;
 
 use nixie_core::action::TICKET_PATIENCE;
-use nixie_core::config::Rule;
-use nixie_core::config::{Config, Outcome, Route, Step};
+use nixie_core::config::{Config, Outcome, Route, Rule, Step};
 use nixie_core::delivery::ledger::Call;
-use nixie_core::delivery::mark::{Internal, Question, Ticket};
+use nixie_core::delivery::mark::{Question, Ticket};
 use nixie_core::destination::http::request::{self, Request, Subject};
 use nixie_core::record::verify::{self, Answer, Finding};
 use nixie_core::record::{Event, State, transition};
-use nixie_core::wire::message::Message;
 
 use super::Sender;
 use crate::capture::read_attributes;
 use crate::fault::{Fault, FaultKind};
 use crate::runtime::retry::Halt;
+use crate::runtime::retry_queue;
 use crate::runtime::stage::Invocation;
 
 /// A lookup that fails is made this often before it is left to the sweep.
@@ -81,12 +80,7 @@ impl Sender {
         match (stamped.value.summary.state, record.summary.ordered()) {
             (State::Resending, _) => {
                 let ticket = Ticket { record: question.record.clone(), generation: stamped.value.detail.generation };
-                store
-                    .enqueue(
-                        &store.ports.urls.retry,
-                        Message { group: Some(route.name.clone()), ..ticket.to_message() },
-                    )
-                    .await?;
+                retry_queue::send_ticket(store, ticket, Some(route.name.clone())).await?;
             }
             (State::Resolved, Some(place)) => self.drain(invocation, config, place, true).await?,
             _ => {}
